@@ -1,0 +1,55 @@
+// Package functions states what a function, such as the sink, needs from whatever hosts it: records,
+// a consumer and a producer. Each broker and each run mode implements these once.
+package functions
+
+import (
+	"fmt"
+
+	"cqlflow/mapping"
+)
+
+// A Record is one message as a Consumer delivers it. The consumer does not touch it again, and its
+// bytes stay valid for as long as it is referenced.
+type Record struct {
+	mapping.Message
+
+	Assignment *Assignment
+	// Receipt rises in order of delivery within the assignment. Consumer.Ack takes it.
+	Receipt int64
+	// ID is the record's place in its partition, and is the same on every delivery.
+	ID MessageID
+	// MayRepeat is false only if the record cannot have been delivered to anyone before this
+	// assignment began, nor earlier in it.
+	MayRepeat bool
+	// Unreadable says why Key and Value could not be taken out of their framing, for a reason that
+	// lies in the message and so will not pass: a short frame, or a schema that does not exist.
+	Unreadable error
+	// Original is the broker's own form of the message, which the same broker's Producer can copy.
+	Original any
+	// Size is the number of bytes of key, value and headers that the record keeps alive.
+	Size int
+}
+
+// A MessageID is a Kafka offset, held in Entry with Ledger -1, or a Pulsar message id.
+type MessageID struct {
+	Ledger, Entry int64
+	Index         int32 // within a Pulsar batch, else -1
+}
+
+// Offset returns the id of a Kafka record.
+func Offset(offset int64) MessageID { return MessageID{Ledger: -1, Entry: offset, Index: -1} }
+
+// String spells the id as the broker's own tools do.
+func (id MessageID) String() string {
+	switch {
+	case id.Ledger < 0:
+		return fmt.Sprint(id.Entry)
+	case id.Index < 0:
+		return fmt.Sprintf("%d:%d", id.Ledger, id.Entry)
+	default:
+		return fmt.Sprintf("%d:%d:%d", id.Ledger, id.Entry, id.Index)
+	}
+}
+
+// Position names the record for people, as in "orders/3@1842".
+func (r *Record) Position() string { return fmt.Sprintf("%s/%d@%s", r.Topic, r.Partition, r.ID) }

@@ -1,0 +1,165 @@
+// Package config loads and checks a configuration file.
+package config
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"cqlflow/functions/sink"
+)
+
+// A Config is one loaded file.
+type Config struct {
+	Name string
+
+	Inputs        []string // topics, as written
+	TopicsPattern string   // a regular expression over whole topic names, or empty
+	// DeadLetterTopic is empty when there is none.
+	DeadLetterTopic string
+
+	Cassandra Cassandra
+	Kafka     *Kafka  // exactly one of Kafka
+	Pulsar    *Pulsar // and Pulsar is set
+	Sink      sink.Settings
+
+	HTTP HTTP
+	Log  Log
+}
+
+// A Secret is text that prints as stars, however it is formatted or logged. string(s) reveals it.
+type Secret string
+
+// Cassandra is how to reach the database.
+type Cassandra struct {
+	ContactPoints      []string // host:port
+	LocalDC            string   // empty if not given
+	Username           string
+	Password           Secret
+	TLS                *tls.Config // nil for plain text; the dialer sets ServerName
+	Astra              *Astra      // replaces ContactPoints, LocalDC and TLS
+	Compression        string      // "none", "lz4" or "snappy"
+	ConnectionsPerNode int
+	RequestTimeout     time.Duration
+	ConnectTimeout     time.Duration
+	KeepAlive          time.Duration // of TCP; 0 for the system's default
+	ProtocolVersion    int           // 3 or 4
+	SerialConsistency  string        // "SERIAL" or "LOCAL_SERIAL"
+}
+
+// Astra is the content of a secure connect bundle.
+type Astra struct {
+	MetadataAddress string      // host:port
+	TLS             *tls.Config // the bundle's CA and client identity
+}
+
+// Kafka is how to reach Kafka. The three clients differ by their prefixed keys.
+type Kafka struct {
+	Consumer, Producer, Admin KafkaClient
+
+	GroupID, GroupInstanceID string
+	OffsetReset              string   // "earliest", "latest" or "none"
+	ReadCommitted            bool     // isolation.level
+	Assignors                []string // of "cooperative-sticky", "sticky", "range" and "roundrobin"
+	SessionTimeout           time.Duration
+	HeartbeatInterval        time.Duration
+	RebalanceTimeout         time.Duration // max.poll.interval.ms
+	CommitInterval           time.Duration // auto.commit.interval.ms
+	FetchMaxWait             time.Duration
+	FetchMinBytes            int
+	FetchMaxBytes            int
+	PartitionFetchMaxBytes   int
+	Rack                     string
+
+	Compression     string // "none", "gzip", "snappy", "lz4" or "zstd"
+	Linger          time.Duration
+	MaxRequestBytes int
+
+	Key, Value Converter
+}
+
+// KafkaClient is one client's connection.
+type KafkaClient struct {
+	Brokers        []string
+	ClientID       string
+	TLS            *tls.Config // nil for plain text; the dialer sets ServerName
+	SASLMechanism  string      // "", "PLAIN", "SCRAM-SHA-256" or "SCRAM-SHA-512"
+	Username       string
+	Password       Secret
+	RequestTimeout time.Duration
+	MetadataMaxAge time.Duration
+}
+
+// A Converter says how Kafka keys or values are encoded.
+type Converter struct {
+	// Format is one of:
+	//
+	//	auto      no converter is named: as registry if there is one and the payload has its
+	//	          framing, else an envelope if it is one, else as bytes
+	//	bytes     no schema
+	//	string    text
+	//	json      JSON
+	//	envelope  Kafka Connect's {"schema": ..., "payload": ...}
+	//	registry  Avro, JSON Schema or Protobuf, framed the Confluent way
+	//	boolean, int16, int32, int64, float32, float64
+	Format   string
+	Registry *Registry // nil if there is none
+}
+
+// Registry is how to reach a Confluent-compatible schema registry.
+type Registry struct {
+	URLs     []string // without user information
+	Username string
+	Password Secret
+	Token    Secret      // a bearer token
+	TLS      *tls.Config // nil for the system's roots
+}
+
+// Pulsar is how to reach Pulsar and subscribe.
+type Pulsar struct {
+	ServiceURL, AdminURL string
+	ListenerName         string
+	OperationTimeout     time.Duration
+	ConnectionTimeout    time.Duration
+	KeepAliveInterval    time.Duration
+
+	// TLS holds the trusted roots, the name check and any client certificate. It is nil unless
+	// a URL asks for TLS.
+	TLS  *tls.Config
+	Auth PulsarAuth
+
+	Tenant, Namespace string // of the sink; short topic names are in public/default regardless
+	Subscription      string
+	SubscriptionType  string // "Failover", "Key_Shared" or "Shared"
+	StartAtLatest     bool   // where a new subscription starts
+	Guarantee         string // "ATLEAST_ONCE", "ATMOST_ONCE" or "EFFECTIVELY_ONCE"
+	ReceiverQueueSize int    // 0 if not given
+	NackDelay         time.Duration
+	DiscoveryInterval time.Duration // how often new topics and partitions are looked for
+}
+
+// PulsarAuth is one way to log in to Pulsar.
+type PulsarAuth struct {
+	Method string // "", "token", "tls", "basic" or "oauth2"
+
+	Token     Secret
+	TokenFile string // read again on each use, so that it can be rotated
+
+	Username string
+	Password Secret
+
+	IssuerURL, Audience, Scope, ClientID string
+	ClientSecret                         Secret
+}
+
+// HTTP is where health is served.
+type HTTP struct {
+	Address  string // empty when off
+	Explicit bool   // the user chose it, so a busy port is an error
+}
+
+// Log is how to log.
+type Log struct {
+	JSON  bool
+	Level slog.Level
+}
