@@ -27,9 +27,6 @@ type Config struct {
 	Log  Log
 }
 
-// A Secret is text that prints as stars, however it is formatted or logged. string(s) reveals it.
-type Secret string
-
 // Cassandra is how to reach the database.
 type Cassandra struct {
 	ContactPoints      []string // host:port
