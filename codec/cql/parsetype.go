@@ -80,11 +80,11 @@ func (p typeParser) named() (*Type, error) {
 		return t, nil
 	case name == "empty": // the hidden value column of a compact table
 		return &Type{Kind: Custom, Name: marshalPackage + "EmptyType"}, nil
-	case err != nil:
-		return nil, err
-	default:
-		return nil, fmt.Errorf("unknown type %s", QuoteName(name))
+	case err == nil:
+		err = fmt.Errorf("unknown type %s", QuoteName(name))
 	}
+	p.at-- // the name is to blame
+	return nil, err
 }
 
 func (p typeParser) parameters(kind Kind, depth int) (*Type, error) {

@@ -16,7 +16,6 @@ func (p *schemaParser) typedName(keyspace string) (string, *Type, error) {
 		if t := cmp.Or(p.types[qualified{keyspace, udt}], p.types[qualified{"", udt}]); t != nil {
 			return t, nil
 		}
-		p.at-- // so that the error has the name's line
 		return nil, fmt.Errorf("unknown type %s; if it is user-defined, put its CREATE TYPE first", QuoteName(udt))
 	}}.parse(0)
 	return name, t, err

@@ -9,6 +9,7 @@ import (
 
 func TestTypesPrintAsCassandraDoes(t *testing.T) {
 	for text, want := range map[string]string{
+		"empty":                         "'" + marshalPackage + "EmptyType'",
 		"VARCHAR":                       "text",
 		"Map< text,frozen<SET<int>> >":  "map<text, frozen<set<int>>>",
 		"frozen<list<list<addr>>>":      "frozen<list<frozen<list<frozen<addr>>>>>",
