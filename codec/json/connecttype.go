@@ -65,7 +65,8 @@ func stringMember(object *codec.Value, name string) string {
 	return ""
 }
 
-func compileConnectType(definition *codec.Value) (*connectType, error) {
+// compileConnectType keeps the defaults in store, which must never be reused.
+func compileConnectType(definition *codec.Value, store *parser) (*connectType, error) {
 	if definition == nil || definition.Kind != codec.Object {
 		return nil, errors.New(`an array needs a schema in "items", a map in "keys" and "values", and a struct in each of "fields"`)
 	}
@@ -81,12 +82,12 @@ func compileConnectType(definition *codec.Value) (*connectType, error) {
 	if optional := definition.Member("optional"); optional != nil {
 		t.optional = optional.Kind == codec.Bool && optional.Int == 1
 	}
-	if err := t.compileParts(definition); err != nil {
+	if err := t.compileParts(definition, store); err != nil {
 		return nil, err
 	}
 	if fallback := definition.Member("default"); fallback != nil && fallback.Kind != codec.Null {
 		value := cloneValue(fallback)
-		if err := new(parser).convert(t, &value); err != nil {
+		if err := store.convert(t, &value); err != nil {
 			return nil, fmt.Errorf("default: %w", err)
 		}
 		t.fallback = value
@@ -94,23 +95,23 @@ func compileConnectType(definition *codec.Value) (*connectType, error) {
 	return t, nil
 }
 
-func (t *connectType) compileParts(definition *codec.Value) (err error) {
+func (t *connectType) compileParts(definition *codec.Value, store *parser) (err error) {
 	switch t.kind {
 	case connectArray:
-		t.items, err = compileConnectType(definition.Member("items"))
+		t.items, err = compileConnectType(definition.Member("items"), store)
 	case connectMap:
-		if t.keys, err = compileConnectType(definition.Member("keys")); err == nil {
-			t.items, err = compileConnectType(definition.Member("values"))
+		if t.keys, err = compileConnectType(definition.Member("keys"), store); err == nil {
+			t.items, err = compileConnectType(definition.Member("values"), store)
 		}
 	case connectStruct:
-		err = t.compileFields(definition.Member("fields"))
+		err = t.compileFields(definition.Member("fields"), store)
 	case connectDecimal:
 		t.scale, err = decimalScale(definition.Member("parameters"))
 	}
 	return err
 }
 
-func (t *connectType) compileFields(list *codec.Value) error {
+func (t *connectType) compileFields(list *codec.Value, store *parser) error {
 	if list == nil || list.Kind != codec.List {
 		return errors.New(`a struct needs an array in "fields"`)
 	}
@@ -121,7 +122,7 @@ func (t *connectType) compileFields(list *codec.Value) error {
 		if name == "" || seen[name] {
 			return errors.New(`each of a struct's "fields" needs a name of its own in "field"`)
 		}
-		field, err := compileConnectType(&list.Items[i])
+		field, err := compileConnectType(&list.Items[i], store)
 		if err != nil {
 			return fmt.Errorf("field %s: %w", excerpt([]byte(name)), err)
 		}

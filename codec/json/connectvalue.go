@@ -75,7 +75,7 @@ func (p *parser) convertNull(t *connectType, v *codec.Value) error {
 // otherwise multiply a large default into an enormous row.
 func (p *parser) countFilled(v *codec.Value) error {
 	const bytesPerValue = 16
-	if p.count += 1 + len(v.Bytes)/bytesPerValue; p.count > codec.MaxItems {
+	if p.count += 1 + (len(v.Name)+len(v.Bytes))/bytesPerValue; p.count > codec.MaxItems {
 		return errTooManyKept
 	}
 	for i := range v.Items {

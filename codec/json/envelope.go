@@ -136,7 +136,7 @@ func (r *envelopeReader) readSchema(start int) int {
 		r.err = errNoEnvelope
 		return failed
 	}
-	r.schema.root, r.schema.err = compileConnectType(&definition)
+	r.schema.root, r.schema.err = compileConnectType(&definition, new(parser))
 	if end-start <= keptSchemaSize {
 		r.schema.text = string(r.data[start:end])
 		r.known[r.oldest] = r.schema

@@ -20,10 +20,11 @@ func newNameIndex(names []string) nameIndex {
 }
 
 func hashName(name []byte) byte {
-	if len(name) == 0 {
-		return 0
+	n := len(name)
+	if n < 2 {
+		return at(name, 0) & 127
 	}
-	return (byte(len(name))*31 + name[0]*7 + name[len(name)-1]) & 127
+	return (byte(n)*31 + name[0]*7 + name[n-2]*11 + name[n-1]) & 127
 }
 
 // find returns the position of name, or -1.

@@ -55,8 +55,8 @@ func reserveDigits(elements []element) {
 		switch e := &elements[i]; {
 		case e.kind != numberElement && e.kind != fractionElement || e.padded > 0:
 			reserved = 0
-		case e.least == e.most:
-			reserved += e.least
+		case e.least == e.most || e.sign == signedWhenLong:
+			e.reserved, reserved = reserved, reserved+e.least
 		default:
 			e.reserved, reserved = reserved, 0
 		}
