@@ -70,6 +70,8 @@ brokerServicePort=%d
 webServicePort=%d
 listeningInterface=%s
 allowLoopback=true
+# Without this, --bookkeeper-port is ignored.
+allowEphemeralPorts=true
 managedLedgerDefaultEnsembleSize=1
 managedLedgerDefaultWriteQuorum=1
 managedLedgerDefaultAckQuorum=1
