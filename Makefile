@@ -1,0 +1,44 @@
+# A target followed by "## text" is listed by a bare `make`.
+.DEFAULT_GOAL := help
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# The program is pure Go. Only the race detector turns cgo on.
+export CGO_ENABLED := 0
+
+.PHONY: help build test lint unit integration demo bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/cqlflow
+	@scripts/require go
+	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/cqlflow ./cmd/cqlflow
+
+test: ## Run lint, unit and integration
+	@scripts/require go java javac mvn python3
+	@$(MAKE) --no-print-directory -j1 lint unit integration
+
+lint: ## Check the Go and Java sources
+	@scripts/require go javac mvn
+	go vet ./...
+	scripts/golangci-lint run
+	scripts/lint-java
+
+unit: ## Run the tests that need no server, under the race detector
+	@scripts/require go
+	scripts/with-cgo go test -race -short ./...
+
+integration: ## Run the tests against real Cassandra, Kafka and Pulsar
+	@scripts/require go java javac mvn python3
+	go test -count=1 -timeout 60m ./integration/...
+
+demo: ## Start the servers, write sample orders to Cassandra and print the rows
+	@scripts/require go java mvn
+	go run ./integration/demo
+
+bench: ## Measure the sink against real servers
+	@scripts/require go java mvn
+	go run ./integration/bench
+
+-include deploy/*.mk
