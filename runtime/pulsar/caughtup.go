@@ -1,0 +1,86 @@
+package pulsar
+
+import (
+	"context"
+	"time"
+)
+
+// A backlog can hold entries that will never come: another consumer's, the chunks of a producer that
+// died, the marks of a transaction. It counts as such once it has stood still for this long.
+const (
+	sharedQuietTime  = 3 * time.Second
+	orderedQuietTime = 30 * time.Second
+)
+
+// A quietSpell is a time in which nothing arrived and the broker's counts stood still.
+type quietSpell struct {
+	since    time.Time
+	arrivals int64
+	stats    consumerStats
+}
+
+func (q *quietSpell) observe(arrivals int64, stats consumerStats) time.Duration {
+	if q.since.IsZero() || arrivals != q.arrivals || stats.permits != q.stats.permits || stats.backlog < q.stats.backlog {
+		q.since = time.Now()
+	}
+	q.arrivals, q.stats = arrivals, stats
+	return time.Since(q.since)
+}
+
+func (s *session) caughtUp(ctx context.Context) (bool, error) {
+	if !s.isStandby() && !s.partition.Drained() {
+		return false, nil
+	}
+	stats, err := s.probe(ctx)
+	if err != nil || s.isStandby() {
+		return err == nil, err
+	}
+	cursor, err := leased(ctx, s, s.link.cursor)
+	if err != nil {
+		return false, err
+	}
+	patience := sharedQuietTime
+	if s.ordered {
+		patience = orderedQuietTime
+	}
+	still := stats.permits > 0 && !stats.blocked && s.partition.Arrivals() == s.quiet.arrivals && time.Since(s.quiet.since) > patience
+	return s.partition.CaughtUp(cursor, stats.backlog) || still && s.partition.Drained(), nil
+}
+
+// CaughtUp implements functions.Consumer.
+func (c *consumer) CaughtUp(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, caughtUpTime)
+	defer cancel()
+	readers, known := c.snapshot()
+	if !known {
+		return false
+	}
+	answers := make(chan bool, len(readers))
+	for _, r := range readers {
+		s := r.session.Load()
+		if s == nil {
+			return false
+		}
+		select {
+		case r.questions <- answers:
+		case <-s.lost:
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+	for range readers {
+		select {
+		case yes := <-answers:
+			if !yes {
+				return false
+			}
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// caughtUpTime bounds CaughtUp, which keeps its caller from receiving.
+const caughtUpTime = 2 * time.Second
