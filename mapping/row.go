@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	"cqlflow/codec/cql"
 )
@@ -15,13 +16,17 @@ type Statement struct {
 	Counter bool // it writes to a counter table
 	// Conditional statements are lightweight transactions, which take the server's time.
 	Conditional bool
+	// Alone statements cannot go into a protocol batch: they are Conditional, or a BATCH themselves.
+	Alone bool
 	// Timed statements take their write time as a variable, which Row.SetWriteTime fills.
 	Timed bool
 	// Unrepeatable says why applying the statement twice differs from applying it once. It is
 	// empty when a repeat is harmless.
 	Unrepeatable string
 
-	timeVariable int // index into Variables, if Timed
+	timeVariable int        // index into Variables, if Timed
+	slots        []int      // what fills each of Variables
+	guard        *Statement // of an insert that sets non-frozen lists
 }
 
 // A Bound statement is ready to send.
@@ -49,4 +54,9 @@ type Row struct {
 // SetWriteTime sets the write time of a Timed statement, in microseconds.
 func (r *Row) SetWriteTime(micros int64) {
 	binary.BigEndian.PutUint64(r.Cells[r.Statement.timeVariable].Data, uint64(micros))
+}
+
+// Size is the number of bytes that the row keeps alive.
+func (r *Row) Size() int {
+	return int(unsafe.Sizeof(*r)) + cap(r.Cells)*int(unsafe.Sizeof(cql.Cell{})) + cap(r.storage)
 }

@@ -1,0 +1,172 @@
+package mapping
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"cqlflow/codec"
+	"cqlflow/mapping/expression"
+)
+
+// What a lookup gives when there is no value. They are told apart by address.
+var (
+	absent  = &codec.Value{}     // the message lacks it
+	skipped = expression.Unknown // it is a field of a tombstone
+	null    = &codec.Value{Kind: codec.Null}
+	// defaulted is a null that stands for something the message lacks. It never causes a delete.
+	defaulted = &codec.Value{Kind: codec.Null}
+)
+
+const metaForms = "meta.topic, meta.partition, meta.offset, meta.eventTime and meta.publishTime"
+
+// lookup returns the reader of one part of the message.
+func (in *input) lookup(r expression.Reference) (expression.Lookup, error) {
+	switch {
+	case r.Root == "meta":
+		return in.meta(r.Path)
+	case r.Root == "header" && r.Path == "":
+		return in.headers(), nil
+	case r.Root == "header":
+		return in.header(r.Path), nil
+	case strings.Count(r.Path, ".") > codec.MaxDepth:
+		return nil, fmt.Errorf("a path may have at most %d dots", codec.MaxDepth)
+	}
+	s, ofNull := &in.value, skipped
+	if r.Root == "key" {
+		s, ofNull = &in.key, absent
+	}
+	switch {
+	case r.Members:
+		return s.object(ofNull), nil
+	case r.Path == "" || r.Path == "__self":
+		s.whole.selection.Whole = true
+		return s.entire(&s.whole, null), nil
+	}
+	return s.path(r.Path, ofNull), nil
+}
+
+// object reads the whole side, as an Object if it is text that holds one.
+func (s *side) object(ofNull *codec.Value) expression.Lookup {
+	s.members.selection = codec.Selection{Whole: true, Members: true}
+	return s.entire(&s.members, ofNull)
+}
+
+func (s *side) entire(v *view, ofNull *codec.Value) expression.Lookup {
+	return func() (*codec.Value, error) {
+		decoded, err := s.read(v)
+		if err != nil || decoded.Null {
+			return ofNull, err
+		}
+		return &decoded.Whole, nil
+	}
+}
+
+// path reads a dotted path. At each level the longest literal name wins.
+func (s *side) path(path string, ofNull *codec.Value) expression.Lookup {
+	type start struct {
+		field int
+		rest  string // empty, or a dot and more
+	}
+	var starts []start
+	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '.') {
+		starts = append(starts, start{s.selectField(path[:end]), path[end:]})
+	}
+	return func() (*codec.Value, error) {
+		decoded, err := s.read(&s.fields)
+		if err != nil || decoded.Null {
+			return ofNull, err
+		}
+		for _, start := range starts {
+			if v := &decoded.Fields[start.field]; v.Kind != codec.Absent {
+				return descend(v, start.rest), nil
+			}
+		}
+		return absent, nil
+	}
+}
+
+// descend follows rest from v. Whatever is inside a null is null.
+func descend(v *codec.Value, rest string) *codec.Value {
+	for rest != "" && v.Kind != codec.Null {
+		end := len(rest)
+		member := v.Member(rest[1:])
+		for member == nil {
+			if end = strings.LastIndexByte(rest[:end], '.'); end == 0 {
+				return absent
+			}
+			member = v.Member(rest[1:end])
+		}
+		v, rest = member, rest[end:]
+	}
+	return v
+}
+
+// header reads the last header of a name.
+func (in *input) header(name string) expression.Lookup {
+	var v codec.Value
+	return func() (_ *codec.Value, err error) {
+		headers := in.message.Headers
+		for i := len(headers) - 1; i >= 0; i-- {
+			if headers[i].Name == name {
+				v, err = headerValue(&headers[i])
+				return &v, err
+			}
+		}
+		return absent, nil
+	}
+}
+
+// headers reads them all as one object, in which one that is not text is bytes.
+func (in *input) headers() expression.Lookup {
+	object := codec.Value{Kind: codec.Object}
+	return func() (*codec.Value, error) {
+		object.Items = make([]codec.Value, len(in.message.Headers))
+		for i, h := range in.message.Headers {
+			v, err := headerValue(&h)
+			if err != nil {
+				v = codec.Value{Kind: codec.Bytes, Bytes: h.Value}
+			}
+			v.Name = []byte(h.Name)
+			object.Items[i] = v
+		}
+		return &object, nil
+	}
+}
+
+func headerValue(h *Header) (codec.Value, error) {
+	if h.Value == nil {
+		return *null, nil
+	}
+	if !utf8.Valid(h.Value) {
+		return codec.Value{}, fmt.Errorf("the header %q is not UTF-8 text", expression.Clip(h.Name))
+	}
+	return codec.Value{Kind: codec.String, Bytes: h.Value}, nil
+}
+
+func (in *input) meta(name string) (expression.Lookup, error) {
+	m, v := &in.message, &codec.Value{Kind: codec.Int}
+	instant := func(millis int64) (*codec.Value, error) {
+		if millis == 0 {
+			return defaulted, nil
+		}
+		t := time.UnixMilli(millis)
+		v.Kind, v.Int, v.Nanos = codec.Instant, t.Unix(), int32(t.Nanosecond())
+		return v, nil
+	}
+	switch name {
+	case "topic":
+		v.Kind = codec.String
+		return func() (*codec.Value, error) { v.Bytes = append(v.Bytes[:0], m.Topic...); return v, nil }, nil
+	case "partition":
+		return func() (*codec.Value, error) { v.Int = int64(m.Partition); return v, nil }, nil
+	case "offset":
+		return func() (*codec.Value, error) { v.Int = m.Offset; return v, nil }, nil
+	case "eventTime":
+		return func() (*codec.Value, error) { return instant(m.EventTime) }, nil
+	case "publishTime":
+		return func() (*codec.Value, error) { return instant(m.PublishTime) }, nil
+	}
+	return nil, fmt.Errorf("meta has only %s", metaForms)
+}

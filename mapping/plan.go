@@ -1,0 +1,220 @@
+package mapping
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"cqlflow/codec"
+	"cqlflow/codec/cql"
+	"cqlflow/mapping/expression"
+)
+
+// A Plan turns messages into writes to one table. It is not safe for concurrent use.
+type Plan struct {
+	table *cql.Table
+	in    *input
+
+	bindings []*binding
+	// key indexes the bindings of the primary key, in order; for a custom query, of the partition key.
+	key                []int
+	partitionKeyLength int
+	times              times
+
+	filter, deleteWhen *expression.Program
+	nulls              nullRule
+
+	auto, custom, insertOnly    bool
+	nullToUnset, missingIsUnset bool
+	readsValue                  bool
+
+	write, delete *Statement // delete is nil if the plan never deletes
+	variants      map[string]*Statement
+	variantKey    []byte
+
+	row builder
+}
+
+// A binding feeds one column, or one variable of a custom query.
+type binding struct {
+	cql.Column
+	from   *source
+	encode cql.Encoder
+	route  string // from source to column, for errors
+}
+
+// Statements returns the usual write, and the delete if the plan has one.
+func (p *Plan) Statements() []*Statement {
+	if p.delete == nil {
+		return []*Statement{p.write}
+	}
+	return []*Statement{p.write, p.delete}
+}
+
+// Custom reports whether the plan binds the user's own query.
+func (p *Plan) Custom() bool { return p.custom }
+
+// FollowsColumns reports whether the plan would map a column that was added to the table.
+func (p *Plan) FollowsColumns() bool { return p.auto }
+
+// WritesLists reports whether the plan's insert may set a non-frozen list, which a repeat with the
+// same write time doubles.
+func (p *Plan) WritesLists() bool { return p.write.guard != nil }
+
+// ListGuard returns the update that makes a row's insert repeatable when both go in one batch, or
+// false if the row sets no list with items. Call it after SetWriteTime. It shares the row's storage.
+func (p *Plan) ListGuard(row *Row) (Bound, bool) {
+	insert := row.Statement
+	if insert == nil || insert.guard == nil {
+		return Bound{}, false
+	}
+	const emptyListSize = 4
+	guard, needed := Bound{insert.guard, make([]cql.Cell, len(insert.guard.slots))}, false
+	for i, slot := range insert.guard.slots {
+		cell := row.Cells[slices.Index(insert.slots, slot)]
+		if slot >= 0 && !isKey(insert.guard.Variables[i]) {
+			if len(cell.Data) > emptyListSize {
+				needed = true
+			} else {
+				cell = cql.Cell{Unset: true}
+			}
+		}
+		guard.Cells[i] = cell
+	}
+	if !needed {
+		return Bound{}, false
+	}
+	return guard, true
+}
+
+// Apply sets row to the write that m makes. An error means that m can never be written by this
+// plan, and leaves the row without a statement.
+func (p *Plan) Apply(m *Message, row *Row) error {
+	*row = Row{Bound: Bound{Cells: row.Cells[:0]}, storage: row.storage}
+	p.in.set(m)
+	p.row.reset(len(p.bindings))
+	err := p.apply(row)
+	p.in.message = Message{}
+	return err
+}
+
+func (p *Plan) apply(row *Row) error {
+	var statement *Statement
+	todo, err := p.decide()
+	switch todo {
+	case write:
+		statement, err = p.buildWrite()
+	case remove:
+		statement, err = p.delete, p.buildDelete()
+	}
+	if err != nil || statement == nil {
+		return err
+	}
+	if p.times.timestamp != nil {
+		if row.OwnTime, row.HasOwnTime, err = p.times.readTimestamp(p.in, todo == remove); err != nil {
+			return err
+		}
+	}
+	if row.HasOwnTime || statement.Timed {
+		p.row.setTime(row.OwnTime)
+	}
+	p.row.finish(row, statement, p.bindings, p.key, p.partitionKeyLength)
+	return nil
+}
+
+func (p *Plan) buildDelete() error {
+	for _, slot := range p.key {
+		if err := p.fill(slot); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// buildWrite returns nil if there turns out to be nothing to write.
+func (p *Plan) buildWrite() (*Statement, error) {
+	omitted, values := p.row.omitted[:0], 0
+	for slot, b := range p.bindings {
+		if err := p.fill(slot); err != nil {
+			return nil, err
+		}
+		switch unset := p.row.spans[slot].state == unsetCell; {
+		case unset && b.Type.Kind == cql.Tuple && p.custom:
+			return nil, b.blame(errUnsetTuple)
+		case unset && b.Type.Kind == cql.Tuple:
+			omitted = append(omitted, slot)
+		case !unset && !isKey(b.Column):
+			values++
+		}
+	}
+	p.row.omitted = omitted
+	if p.times.ttl != nil {
+		seconds, err := p.times.readTTL(p.in, p.missingIsUnset)
+		if err != nil {
+			return nil, err
+		}
+		p.row.setTTL(seconds)
+	}
+	switch {
+	case values == 0 && p.write.Counter && !p.custom:
+		return nil, nil
+	case len(omitted) > 0:
+		return p.variant(omitted), nil
+	}
+	return p.write, nil
+}
+
+var errUnsetTuple = errors.New("a query's tuple variable cannot be left unset; " +
+	"give it a value with ??, or write a null by setting nullToUnset to false")
+
+// fill converts one binding into the row being built.
+func (p *Plan) fill(slot int) error {
+	b, start := p.bindings[slot], len(p.row.data)
+	data, state, err := b.convert(p.row.data, p.missingIsUnset)
+	if err != nil {
+		return b.blame(err)
+	}
+	if state == nullCell && p.nullToUnset {
+		state = unsetCell
+	}
+	p.row.data, p.row.spans[slot] = data, span{start, len(data), state}
+	return nil
+}
+
+func (b *binding) blame(err error) error { return fmt.Errorf("%s: %w", b.route, err) }
+
+// maxKeyLength is Cassandra's limit on each column of a primary key.
+const maxKeyLength = 1<<16 - 1
+
+// convert appends the binding's value for the current message to dst.
+func (b *binding) convert(dst []byte, missingIsUnset bool) ([]byte, cellState, error) {
+	v, err := b.from.read()
+	if err != nil {
+		return nil, 0, err
+	}
+	key := isKey(b.Column)
+	switch {
+	case v == skipped && key:
+		return nil, 0, errors.New("the value is null, so it gives no primary key; take this column from the message key")
+	case v == skipped || v.Kind == codec.Absent && missingIsUnset && !key:
+		return dst, unsetCell, nil
+	case v.Kind == codec.Absent && key:
+		return nil, 0, fmt.Errorf("%s, and the primary key needs it", b.from.lack())
+	case v.Kind == codec.Absent:
+		return nil, 0, fmt.Errorf("%s; set missingFields to unset if it is optional", b.from.lack())
+	}
+	out, isNull, err := b.encode(dst, v)
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case isNull && key && v.Kind != codec.Null:
+		return nil, 0, errors.New("a primary key column cannot be empty")
+	case isNull && key:
+		return nil, 0, errors.New("a primary key column cannot be null")
+	case isNull:
+		return dst, nullCell, nil
+	case key && len(out)-len(dst) > maxKeyLength:
+		return nil, 0, fmt.Errorf("a primary key column holds at most %d bytes, not %d", maxKeyLength, len(out)-len(dst))
+	}
+	return out, valueCell, nil
+}
