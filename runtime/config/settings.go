@@ -25,6 +25,9 @@ type Config struct {
 
 	HTTP HTTP
 	Log  Log
+
+	places           places
+	cassandraInvalid bool
 }
 
 // Cassandra is how to reach the database.
@@ -39,7 +42,7 @@ type Cassandra struct {
 	ConnectionsPerNode int
 	RequestTimeout     time.Duration
 	ConnectTimeout     time.Duration
-	KeepAlive          time.Duration // of TCP; 0 for the system's default
+	KeepAlive          time.Duration // of TCP; 0 for the system's default, negative for none
 	ProtocolVersion    int           // 3 or 4
 	SerialConsistency  string        // "SERIAL" or "LOCAL_SERIAL"
 }

@@ -1,0 +1,178 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+)
+
+var (
+	kafkaTopic  = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+	pulsarTopic = regexp.MustCompile(`^(?:((?:non-)?persistent://)?([\w=:.-]+/[\w=:.-]+/))?([^/\s]+?)(?:-partition-\d+)?$`)
+)
+
+// A source is a topic or a pattern, and the key that names it.
+type source struct{ text, key string }
+
+// inputs decides what is read, and checks it against the sections and the dead-letter topic.
+func (l *loader) inputs(c *Config) {
+	topics, patterns := l.sources()
+	c.TopicsPattern = l.pattern(patterns)
+	sections := l.sectionTopics()
+	if len(sections) == 0 && len(l.under("route")) == 0 && len(topics) == 0 && !l.given("topics") {
+		l.fail("topic", "no table is configured; add topic.<topic>.<keyspace>.<table>.mapping, or a route")
+		return
+	}
+	listed := sourcesOf("topics", l.list("topics"))
+	if len(topics) == 0 && len(patterns) == 0 && !l.invalid("inputs") && !l.invalid("topicsPattern") {
+		topics = l.defaultInputs(listed, sections)
+	}
+	for _, topic := range listed {
+		if _, short, ok := l.splitTopic(c, topic); ok {
+			l.requireTable(topic, short, sections)
+		}
+	}
+	fullNames := l.addInputs(c, topics, sections)
+	if len(patterns) == 0 && len(c.Inputs) > 0 {
+		for _, topic := range sections {
+			if fullNames[topic] == "" && sectionName.MatchString(topic) {
+				l.warn("topic."+topic, "has no effect, because %s is not among the inputs", quote(topic))
+			}
+		}
+	}
+	if c.DeadLetterTopic = l.text("deadLetterTopic"); c.DeadLetterTopic != "" {
+		if full, short, ok := l.splitTopic(c, source{c.DeadLetterTopic, "deadLetterTopic"}); ok && fullNames[short] == full {
+			l.fail("deadLetterTopic", "%s is also an input, so bad records would go round for ever", quote(c.DeadLetterTopic))
+		}
+	}
+}
+
+func sourcesOf(key string, texts []string) []source {
+	var sources []source
+	for _, text := range texts {
+		sources = append(sources, source{text, key})
+	}
+	return sources
+}
+
+// sources returns the topics and patterns that were asked for outright.
+func (l *loader) sources() (topics, patterns []source) {
+	topics = sourcesOf("inputs", l.list("inputs"))
+	if pattern := l.text("topicsPattern"); pattern != "" {
+		patterns = append(patterns, source{pattern, "topicsPattern"})
+	}
+	for _, s := range append(l.under("topicToSchemaType"), l.under("inputSpecs")...) {
+		if s.name == "topicToSchemaType.<topic>" {
+			topics = append(topics, source{s.parts[0], s.canonical})
+		} else {
+			l.specTopics = append(l.specTopics, s.parts[0])
+		}
+		isSchemaType := s.name == "topicToSchemaType.<topic>" || s.name == "inputSpecs.<topic>.schemaType"
+		if isSchemaType && strings.Contains(l.text(s.canonical), ".") {
+			l.fail(s.canonical, "%s", noSerDe)
+		}
+	}
+	for _, name := range distinct(l.specTopics) {
+		key := "inputSpecs." + name
+		if _, isSetting := lookUp(key); isSetting { // a dotted key that holds a null or a map
+			continue
+		}
+		if l.flag(key + ".regexPattern") {
+			patterns = append(patterns, source{name, key})
+		} else {
+			topics = append(topics, source{name, key})
+		}
+	}
+	return topics, patterns
+}
+
+func (l *loader) defaultInputs(listed []source, sections []string) []source {
+	if l.given("topics") {
+		return listed
+	}
+	if len(sections) == 0 {
+		l.fail("route", "has no topics to route; set topicsPattern or inputs")
+	}
+	var topics []source
+	for _, topic := range sections {
+		if sectionName.MatchString(topic) {
+			topics = append(topics, source{topic, "topic." + topic})
+		}
+	}
+	return topics
+}
+
+func (l *loader) pattern(patterns []source) string {
+	if len(patterns) == 0 {
+		return ""
+	}
+	first := patterns[0]
+	for _, other := range patterns[1:] {
+		if other.text != first.text {
+			l.fail(other.key, "is a second pattern, after %s; join them in one with |", first.key)
+		}
+	}
+	var fault *syntax.Error
+	if _, err := regexp.Compile(first.text); errors.As(err, &fault) {
+		l.fail(first.key, "%s is not a regular expression: %s; the syntax is RE2, in which .* matches anything and there is no look-around", quote(first.text), fault.Code)
+		return ""
+	}
+	return first.text
+}
+
+// addInputs fills c.Inputs, and returns the topics' full names by their short ones.
+func (l *loader) addInputs(c *Config, topics []source, sections []string) map[string]string {
+	fullNames, added := map[string]string{}, map[string]bool{}
+	for _, topic := range topics {
+		full, short, ok := l.splitTopic(c, topic)
+		if !ok {
+			continue
+		}
+		if other := fullNames[short]; other != "" && other != full {
+			l.fail(topic.key, "%s and %s share the short name that sections go by; read them with separate sinks", other, full)
+			continue
+		}
+		fullNames[short] = full
+		l.requireTable(topic, short, sections)
+		if local := topic.text[strings.LastIndexByte(topic.text, '/')+1:]; !added[local] {
+			added[local] = true
+			c.Inputs = append(c.Inputs, topic.text)
+		}
+	}
+	return fullNames
+}
+
+// splitTopic checks a topic's name. Neither result has a partition suffix.
+func (l *loader) splitTopic(c *Config, topic source) (full, short string, ok bool) {
+	if c.Kafka != nil {
+		if ok = kafkaTopic.MatchString(topic.text); !ok {
+			l.fail(topic.key, "%s is not a Kafka topic's name: use up to 249 letters, digits, '.', '_' and '-'", quote(topic.text))
+		}
+		return topic.text, topic.text, ok
+	}
+	m := pulsarTopic.FindStringSubmatch(topic.text)
+	if m == nil {
+		l.fail(topic.key, "%s is not a Pulsar topic's name: write topic, tenant/namespace/topic or persistent://tenant/namespace/topic", quote(topic.text))
+		return "", "", false
+	}
+	return cmp.Or(m[1], "persistent://") + cmp.Or(m[2], "public/default/") + m[3], m[3], true
+}
+
+func (l *loader) requireTable(topic source, short string, sections []string) {
+	routed := len(l.under("route")) > 0
+	if slices.Contains(sections, short) || routed && strings.HasPrefix(short, l.text("route.topicPrefix")) {
+		return
+	}
+	advice := "add topic." + short + ".<keyspace>.<table>.mapping"
+	if routed {
+		advice = "it does not start with route.topicPrefix either"
+	} else if len(l.problems) < maxSuggestions {
+		if near := nearest(short, sections); near != "" {
+			advice = "did you mean " + near + "? Topic names are case-sensitive"
+		}
+	}
+	l.fail(topic.key, "the topic %s has no section; %s", quote(short), advice)
+}
