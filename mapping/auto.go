@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -118,16 +119,16 @@ func (in *input) keyOrValueField(name fieldName, table *cql.Table) *source {
 	lacking := fmt.Errorf("neither the key nor the value has this field%s", advice)
 	return &source{text: "key." + name.name + " or value." + name.name, origin: fromKey | fromValue,
 		read: func() (*codec.Value, error) {
-			key, err := keyObject()
-			if err != nil {
-				return nil, err
+			key, keyErr := keyObject()
+			if keyErr != nil {
+				key = absent // a key such as {tenant}:7 only looks like JSON
 			}
 			v, err := name.in(key)
 			if v == absent {
 				v, err = valueField()
 			}
-			if v == absent || v == skipped {
-				return nil, lacking
+			if err == nil && v.Kind == codec.Absent {
+				return nil, cmp.Or(keyErr, lacking)
 			}
 			return v, err
 		}}

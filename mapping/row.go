@@ -29,6 +29,9 @@ type Statement struct {
 	guard        *Statement // of an insert that sets non-frozen lists
 }
 
+// IsWriteTime reports whether the variable at this index is the one that Row.SetWriteTime fills.
+func (s *Statement) IsWriteTime(variable int) bool { return s.Timed && variable == s.timeVariable }
+
 // A Bound statement is ready to send.
 type Bound struct {
 	Statement *Statement

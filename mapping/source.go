@@ -93,3 +93,14 @@ func (s *source) lack() string {
 	}
 	return "the field is missing"
 }
+
+// timeUUIDs returns now(). It gives text, which uuid, timeuuid and text columns all take.
+func timeUUIDs() expression.Lookup {
+	v, of := &codec.Value{Kind: codec.String}, &cql.Type{Kind: cql.TimeUUID}
+	var id [16]byte
+	return func() (_ *codec.Value, err error) {
+		id = cql.NewTimeUUID()
+		v.Bytes, err = cql.AppendLiteral(v.Bytes[:0], of, id[:])
+		return v, err
+	}
+}

@@ -73,3 +73,5 @@ func markerOf(term []token) int {
 	}
 	return term[0].marker
 }
+
+func isMarker(t token) bool { return t.marker >= 0 }

@@ -18,12 +18,13 @@ var (
 type typing struct {
 	markers   []cql.Marker
 	variables []cql.Column
+	err       error
 }
 
 // Variables works out the query's variables, in marker order, and those that make up the partition
 // key, from the one table given. It fails for a variable whose type only a server can tell.
 func (q *Query) Variables(table *cql.Table) (variables []cql.Column, partitionKey []int, err error) {
-	t := typing{q.markers, make([]cql.Column, len(q.markers))}
+	t := typing{markers: q.markers, variables: make([]cql.Column, len(q.markers))}
 	for _, p := range q.using {
 		t.option(p)
 	}
@@ -39,6 +40,9 @@ func (q *Query) Variables(table *cql.Table) (variables []cql.Column, partitionKe
 				return nil, nil, fmt.Errorf("%s has no column %s", table, cql.QuoteName(p.column))
 			}
 		}
+	}
+	if t.err != nil {
+		return nil, nil, t.err
 	}
 	for i, v := range t.variables {
 		if v.Type == nil {
@@ -107,7 +111,7 @@ func (t *typing) column(p part, c *cql.Column) {
 	}
 }
 
-// term types the markers of a term that is a marker, or a literal that holds some.
+// term types the markers of a term that is a marker, or a tuple or UDT literal that holds some.
 func (t *typing) term(tokens []token, name string, of *cql.Type) {
 	if i := markerOf(tokens); i >= 0 {
 		t.variables[i] = cql.Column{Name: cmp.Or(t.markers[i].Name, name), Type: of}
@@ -121,13 +125,10 @@ func (t *typing) term(tokens []token, name string, of *cql.Type) {
 	}
 	for i, item := range split(inside(tokens), ",") {
 		switch pair := split(item, ":"); {
-		case of.Kind == cql.List || of.Kind == cql.Set || of.Kind == cql.Vector:
-			t.term(item, "value("+name+")", of.Elems[0])
+		case of.MultiCell() && of.Kind != cql.UDT && slices.ContainsFunc(item, isMarker):
+			t.err = fmt.Errorf("a collection literal cannot hold variables; bind one whole collection to %s", name)
 		case of.Kind == cql.Tuple && i < len(of.Elems):
 			t.term(item, fmt.Sprintf("%s[%d]", name, i), of.Elems[i])
-		case of.Kind == cql.Map && len(pair) == 2:
-			t.term(pair[0], "key("+name+")", of.Elems[0])
-			t.term(pair[1], "value("+name+")", of.Elems[1])
 		case of.Kind == cql.UDT && len(pair) == 2:
 			field, _ := pair[0][0].Name()
 			if at := slices.Index(of.FieldNames, field); at >= 0 {
