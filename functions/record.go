@@ -3,7 +3,10 @@
 package functions
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 
 	"cqlflow/mapping"
 )
@@ -21,6 +24,8 @@ type Record struct {
 	// MayRepeat is false only if the record cannot have been delivered to anyone before this
 	// assignment began, nor earlier in it.
 	MayRepeat bool
+	// WriteTime, if not 0, is the write time in microseconds that an earlier attempt gave the record.
+	WriteTime int64
 	// Unreadable says why Key and Value could not be taken out of their framing, for a reason that
 	// lies in the message and so will not pass: a short frame, or a schema that does not exist.
 	Unreadable error
@@ -53,3 +58,22 @@ func (id MessageID) String() string {
 
 // Position names the record for people, as in "orders/3@1842".
 func (r *Record) Position() string { return fmt.Sprintf("%s/%d@%s", r.Topic, r.Partition, r.ID) }
+
+var positionPattern = regexp.MustCompile(`^(.+)/(\d{1,9})@(?:(\d{1,18}):)?(\d{1,18})(?::(\d{1,9}))?$`)
+
+// ParsePosition is the reverse of Record.Position.
+func ParsePosition(text string) (topic string, partition int32, id MessageID, err error) {
+	parts := positionPattern.FindStringSubmatch(text)
+	if parts == nil {
+		return "", 0, id, errors.New("a position looks like orders/3@1842")
+	}
+	number := func(digits string) int64 {
+		n, err := strconv.ParseInt(digits, 10, 64)
+		if err != nil { // the part is left out
+			return -1
+		}
+		return n
+	}
+	id = MessageID{Ledger: number(parts[3]), Entry: number(parts[4]), Index: int32(number(parts[5]))}
+	return parts[1], int32(number(parts[2])), id, nil
+}

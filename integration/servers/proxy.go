@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net"
@@ -26,6 +27,7 @@ type Proxy struct {
 	target     string
 	refusing   bool
 	swallowing bool
+	trigger    []byte // starts the swallowing when a request holds it
 	links      map[*link]struct{}
 }
 
@@ -70,7 +72,7 @@ func (p *Proxy) SetTarget(target string) error {
 func (p *Proxy) Pass() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.refusing, p.swallowing = false, false
+	p.refusing, p.swallowing, p.trigger = false, false, nil
 	for l := range p.links {
 		if l.deaf {
 			l.cut()
@@ -101,6 +103,13 @@ func (p *Proxy) SwallowReplies() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.swallowing = true
+}
+
+// SwallowRepliesAfter is SwallowReplies from the moment that a request holds the given bytes.
+func (p *Proxy) SwallowRepliesAfter(trigger []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.trigger = trigger
 }
 
 // Swallowed counts the bytes dropped so far, which shows that the server has answered a request.
@@ -145,7 +154,7 @@ func (p *Proxy) connect(client net.Conn) *link {
 // relay copies both ways until either side ends, for whatever reason.
 func (p *Proxy) relay(l *link) {
 	p.relays.Go(func() {
-		_, _ = io.Copy(l.server, l.client)
+		_, _ = io.Copy(requestWriter{p, l}, l.client)
 		l.cut()
 	})
 	_, _ = io.Copy(replyWriter{p, l}, l.server)
@@ -158,6 +167,20 @@ func (p *Proxy) relay(l *link) {
 func (l *link) cut() {
 	l.client.Close()
 	l.server.Close()
+}
+
+type requestWriter struct {
+	proxy *Proxy
+	link  *link
+}
+
+func (w requestWriter) Write(request []byte) (int, error) {
+	w.proxy.mu.Lock()
+	if w.proxy.trigger != nil && bytes.Contains(request, w.proxy.trigger) {
+		w.proxy.swallowing = true
+	}
+	w.proxy.mu.Unlock()
+	return w.link.server.Write(request)
 }
 
 type replyWriter struct {

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"cqlflow/runtime/config"
+	"cqlflow/runtime/ops"
+	"cqlflow/runtime/pipeline"
+)
+
+func newRunCommand() *cobra.Command {
+	var files loader
+	var untilIdle time.Duration
+	command := &cobra.Command{
+		Use:   "run FILE...",
+		Short: "Run a sink for each file",
+		Long: "Run a sink for each file, until one fails or the process is told to stop. On SIGTERM or SIGINT it finishes\n" +
+			"what it has begun and exits within 10 seconds.",
+		Example: "  cqlflow run orders.yaml\n  cqlflow run orders.yaml --set kafka.bootstrap.servers=localhost:9092 --until-idle 5s",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, paths []string) error {
+			if command.Flags().Changed("until-idle") && untilIdle <= 0 {
+				return usageError{errors.New("--until-idle takes a positive time, such as 5s")}
+			}
+			err := run(command, &files, paths, untilIdle)
+			if errors.Is(err, context.Canceled) && command.Context().Err() != nil {
+				return nil // stopped while starting
+			}
+			return err
+		},
+	}
+	command.Flags().DurationVar(&untilIdle, "until-idle", 0, "exit once caught up and quiet for this `long`")
+	return files.attach(command)
+}
+
+func run(command *cobra.Command, files *loader, paths []string, untilIdle time.Duration) error {
+	var pipelines []*pipeline.Pipeline
+	var problems []config.Problems
+	var invalid error
+	for _, path := range paths {
+		p, found, err := files.load(command, path)
+		if err == nil && found.Fatal() {
+			err = p.Open(command.Context(), found)
+			p.Close()
+		}
+		pipelines, problems, invalid = append(pipelines, p), append(problems, found), errors.Join(invalid, err)
+	}
+	if invalid != nil {
+		return invalid
+	}
+	stopServing, err := serveHealth(pipelines)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+
+	// No file starts to consume until all of them are known to be right.
+	for i, p := range pipelines {
+		defer p.Close()
+		invalid = errors.Join(invalid, p.Open(command.Context(), problems[i]))
+	}
+	if invalid != nil {
+		return invalid
+	}
+	group, ctx := errgroup.WithContext(command.Context())
+	for _, p := range pipelines {
+		group.Go(func() error {
+			client, err := p.ConnectBroker(ctx)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			return p.Run(ctx, client, untilIdle)
+		})
+	}
+	return group.Wait()
+}
+
+// serveHealth serves the health of all the pipelines at each address that one of them names.
+func serveHealth(pipelines []*pipeline.Pipeline) (stop func(), err error) {
+	var checks []func() error
+	for _, p := range pipelines {
+		checks = append(checks, p.Ready)
+	}
+	stop = func() {}
+	served := map[string]bool{"": true}
+	for _, p := range pipelines {
+		http := p.Config.HTTP
+		if served[http.Address] {
+			continue
+		}
+		served[http.Address] = true
+		server, err := ops.Serve(http.Address, checks)
+		switch {
+		case err == nil:
+			stopOthers := stop
+			stop = func() { stopOthers(); server.Close() }
+		case http.Explicit:
+			stop()
+			return nil, fmt.Errorf("http.address: %w", err)
+		default:
+			p.Log.Warn("not serving health; set http.address to a free port, or to off", "error", err)
+		}
+	}
+	return stop, nil
+}

@@ -1,0 +1,14 @@
+package spelling
+
+import "testing"
+
+func TestNearest(t *testing.T) {
+	candidates := []string{"orders", "order_lines", "Customers"}
+	for name, want := range map[string]string{
+		"ORDERS": "orders", "oders": "orders", "orderlines": "order_lines", "customer": "Customers", "invoices": "",
+	} {
+		if got := Nearest(name, candidates); got != want {
+			t.Errorf("Nearest(%q) = %q, want %q", name, got, want)
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package sink
+
+import (
+	"fmt"
+	"sync"
+
+	"cqlflow/functions"
+)
+
+// A fault is why a record was not written to one of its tables.
+type fault struct {
+	err  error
+	kind faultKind
+}
+
+// faultKind rises with how little may be done about the record.
+type faultKind uint8
+
+const (
+	refused    faultKind = iota // by the server
+	unmappable                  // it gives no row
+	uncertain                   // its write may have been applied, and cannot be repeated
+	abandoned                   // nothing is wrong with it; it is left for the next reader
+)
+
+// maxHandedBack bounds the write times kept for records that the broker will deliver again.
+const maxHandedBack = 200_000
+
+// A rejecter is the part of a sink that deals with records that cannot be written.
+type rejecter struct {
+	handedBack               map[recordKey]int64 // first write times
+	forwarded                *mailbox
+	mappingRate, refusalRate errorRate
+}
+
+type recordKey struct {
+	topic     string
+	partition int32
+	id        functions.MessageID
+}
+
+func newRejecter() rejecter {
+	return rejecter{handedBack: map[recordKey]int64{}, forwarded: &mailbox{ready: make(chan struct{}, 1)}}
+}
+
+// writeDone records how a write ended, and concludes its record if it was the last.
+func (s *sink) writeDone(w *write, f *fault) {
+	e := w.entry
+	switch {
+	case f == nil:
+		s.observe(&s.refusalRate, e, nil)
+	case f.kind == refused:
+		s.observe(&s.refusalRate, e, f.err)
+	}
+	if f != nil {
+		e.addFault(*f)
+	}
+	s.batcher.done(w)
+	s.recycle(w)
+	if e.writes--; e.writes == 0 {
+		s.conclude(e)
+	}
+}
+
+func (e *entry) addFault(f fault) {
+	if e.fault != nil {
+		f.kind = max(f.kind, e.fault.kind)
+		if f.kind != abandoned {
+			f.err = joinFaults(e.fault.err, f.err)
+		}
+	}
+	e.fault = &f
+}
+
+// conclude settles a record all of whose writes have been answered, if it can be.
+func (s *sink) conclude(e *entry) {
+	r, f := e.record, e.fault
+	if f == nil {
+		s.Stats.Written.Add(1)
+		if s.Verbose {
+			s.Log.Info("record written", "record", r.Position())
+		}
+		s.finish(e, true)
+		return
+	}
+	if f.kind == abandoned || s.mappingRate.exceeded || s.refusalRate.exceeded {
+		s.finish(e, false)
+		return
+	}
+	s.Stats.Failed.Add(1)
+	report := func(action string) { s.Log.Error(fmt.Sprintf("%s: %v", r.Position(), f.err), "action", action) }
+	switch {
+	case s.DeadLetters != nil && !e.ledger.blocked:
+		report("sent to the dead-letter topic")
+		s.DeadLetters.Forward(s.draining, r, deadLetterHeaders(r, f.err, e.writeTime), func(err error) { s.forwarded.post(e, err) })
+	case s.ignores(f):
+		report("dropped, as ignoreErrors says")
+		s.Stats.Dropped.Add(1)
+		s.finish(e, true)
+	case f.kind != uncertain && s.DeadLetters == nil && s.Consumer.Nack(r):
+		report("left with the broker, which will deliver it again")
+		if len(s.handedBack) >= maxHandedBack {
+			s.fail(fmt.Errorf("%d records cannot be written and wait with the broker; fix the mapping, or set deadLetterTopic", maxHandedBack))
+		}
+		s.handedBack[recordKey{r.Topic, r.Partition, r.ID}] = e.writeTime
+		s.finish(e, true)
+	default:
+		report("not acknowledged")
+		s.fail(fmt.Errorf("%s: %w. %s", r.Position(), f.err, waysOut(f)))
+		s.finish(e, false)
+	}
+}
+
+func waysOut(f *fault) string {
+	if f.kind == uncertain {
+		return "Check the row before restarting, which sends it again; with deadLetterTopic set, such records are put aside instead"
+	}
+	ignore := "All"
+	if f.kind == refused {
+		ignore = "Driver"
+	}
+	return "Nothing after it can be acknowledged, so the sink stopped. Fix the mapping or the table, " +
+		"set deadLetterTopic to put such records aside, or set ignoreErrors: " + ignore + " to drop them"
+}
+
+// ignores reports whether a record with this fault is dropped. A dead-letter topic loses less.
+func (s *sink) ignores(f *fault) bool {
+	return s.DeadLetters == nil &&
+		(f.kind == refused && s.IgnoreErrors >= IgnoreDriver || f.kind == unmappable && s.IgnoreErrors == IgnoreAll)
+}
+
+// recallWriteTime gives a record that was handed back the write time that it first had, so that it
+// cannot overwrite what has been written since.
+func (s *sink) recallWriteTime(r *functions.Record) {
+	if len(s.handedBack) == 0 {
+		return
+	}
+	key := recordKey{r.Topic, r.Partition, r.ID}
+	if writeTime, ok := s.handedBack[key]; ok {
+		r.WriteTime = writeTime
+		delete(s.handedBack, key)
+	}
+}
+
+// observe counts a first attempt towards maxErrorRate.
+func (s *sink) observe(rate *errorRate, e *entry, err error) {
+	if e.redone || rate.exceeded {
+		return
+	}
+	if rate.add(err != nil, s.MaxErrorRate); rate.exceeded {
+		s.fail(fmt.Errorf("%d of the last %d records failed, which is over maxErrorRate (%g), so the sink stopped. "+
+			"Fix the mapping, or set maxErrorRate: 1 to go on regardless. The last was %s: %w",
+			rate.failures, rate.samples(), s.MaxErrorRate, e.record.Position(), err))
+	}
+}
+
+func (s *sink) settleForwarded() {
+	for _, letter := range s.forwarded.collect() {
+		if letter.err == nil {
+			s.Stats.DeadLettered.Add(1)
+		} else if s.draining.Err() == nil {
+			s.fail(fmt.Errorf("%s could not be stored in the dead-letter topic, and was not acknowledged: %w", letter.record.Position(), letter.err))
+		}
+		s.finish(letter.entry, letter.err == nil)
+	}
+}
+
+// A mailbox carries the producer's answers to the sink without ever blocking the producer.
+type mailbox struct {
+	mu      sync.Mutex
+	letters []forwardedEntry
+	ready   chan struct{}
+}
+
+type forwardedEntry struct {
+	*entry
+	err error
+}
+
+func (m *mailbox) post(e *entry, err error) {
+	m.mu.Lock()
+	m.letters = append(m.letters, forwardedEntry{e, err})
+	m.mu.Unlock()
+	select {
+	case m.ready <- struct{}{}:
+	default:
+	}
+}
+
+func (m *mailbox) collect() []forwardedEntry {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	letters := m.letters
+	m.letters = nil
+	return letters
+}

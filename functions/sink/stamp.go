@@ -1,0 +1,93 @@
+package sink
+
+import (
+	"time"
+
+	"cqlflow/functions"
+)
+
+// ownTime returns the millisecond that a record's write time counts from, or 0 if it has none.
+func (s *sink) ownTime(r *functions.Record) int64 {
+	switch {
+	case r.WriteTime != 0:
+		return 0
+	case r.EventTime == 0 && s.UsePublishTime:
+		return r.PublishTime
+	default:
+		return r.EventTime
+	}
+}
+
+// stamp enters a record in its ledger and gives each of its mapped writes a time.
+func (s *sink) stamp(e *entry, unmapped bool, now time.Time, heard time.Duration) {
+	r, l := e.record, e.ledger
+	millis := s.ownTime(r)
+	l.take(e, millis, heard)
+
+	fixed := r.WriteTime
+	if fixed == 0 {
+		fixed = s.clock.next(now)
+	}
+	e.writeTime = fixed
+	if millis != 0 && unmapped && !s.Catalog.onlyCustom(r.Topic) {
+		e.writeTime = s.ties.below(l, millis)
+	}
+	for _, w := range s.mapped {
+		switch {
+		case !w.row.Statement.Timed:
+			s.stampUntimed(w, r, fixed)
+		case w.row.HasOwnTime:
+			s.stampOwn(w, e)
+		case millis != 0:
+			w.time = s.ties.raise(l, w.to.hash(w.row.PrimaryKey), millis)
+			w.guarded = s.mayRepeat(w, r)
+			if e.writeTime == fixed || w.time < e.writeTime {
+				e.writeTime = w.time
+			}
+		default:
+			w.time, w.guarded = fixed, e.redone
+		}
+	}
+}
+
+// stampOwn leaves __timestamp untouched. A producer that sends a record twice would then double its
+// lists, so the second copy waits for the first and is guarded.
+func (s *sink) stampOwn(w *write, e *entry) {
+	w.time = w.row.OwnTime
+	if w.plan.WritesLists() {
+		key := tieKey{row: w.to.hash(w.row.PrimaryKey), time: w.time}
+		w.turn = (key.row + uint64(key.time)) | 1
+		w.guarded = s.ties.add(key, 0).count > 0 || e.redone || s.mayRepeat(w, e.record)
+	}
+}
+
+// stampUntimed orders a statement that has no variable for its time. Increments commute. Most others
+// are ordered by the time that their request carries. The rest depend on what came before, or would
+// double a list if retried with one time, so they take turns and are timed as they are sent.
+func (s *sink) stampUntimed(w *write, r *functions.Record, fixed int64) {
+	switch statement := w.row.Statement; {
+	case statement.Counter:
+	case statement.Conditional || statement.Unrepeatable != "" || w.to.hasList():
+		w.turn, w.time = w.to.hash(w.row.PrimaryKey)|1, r.WriteTime
+	default:
+		w.time = fixed
+	}
+}
+
+// mayRepeat reports whether an earlier reader may have written the row's lists with this same time.
+func (s *sink) mayRepeat(w *write, r *functions.Record) bool {
+	if !r.MayRepeat || !w.plan.WritesLists() {
+		return false
+	}
+	d, since := w.to, r.Assignment.Since
+	if since.IsZero() {
+		return true
+	}
+	if !d.emptyProbed {
+		d.emptyProbed = true
+		if at := time.Now(); s.Database.IsEmpty(s.running, d.table, d.Consistency) {
+			d.emptyAt = at
+		}
+	}
+	return d.emptyAt.Before(since)
+}

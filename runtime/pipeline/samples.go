@@ -1,0 +1,110 @@
+package pipeline
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"cqlflow/codec"
+	"cqlflow/functions"
+	"cqlflow/mapping"
+	"cqlflow/runtime/config"
+	"cqlflow/runtime/kafka"
+	"cqlflow/runtime/pulsar/delivery"
+)
+
+// maxSampleBytes is the longest line of samples.
+const maxSampleBytes = 64 << 20
+
+// A sample is a message as people type it.
+type sample struct {
+	Topic      string
+	Key, Value json.RawMessage
+	Headers    map[string]json.RawMessage
+	EventTime  int64
+}
+
+// ShowSamples shows each message in a stream of JSON lines. A line that is none counts as a failure.
+func (t *Trial) ShowSamples(ctx context.Context, cfg *config.Config, in io.Reader) error {
+	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxSampleBytes)
+	number := int64(1)
+	for ; lines.Scan(); number++ {
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
+		record, err := parseSample(cfg, lines.Bytes())
+		record.Offset, record.Unreadable = number-1, err
+		if err := t.Show(ctx, fmt.Sprint("line ", number), &record); err != nil {
+			return err
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d is longer than %d MiB", number, maxSampleBytes>>20)
+	}
+	return lines.Err()
+}
+
+func parseSample(cfg *config.Config, line []byte) (r functions.Record, err error) {
+	var s sample
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&s); err == nil && len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0 {
+		err = errors.New("there is more after the object")
+	}
+	if err != nil {
+		return r, fmt.Errorf(`each line is one object like {"topic": "orders", "key": "7", "value": {"total": 1}, "headers": {}}: %w`, err)
+	}
+	if r.Topic, err = sampleTopic(cfg, s.Topic); err != nil {
+		return r, err
+	}
+	r.Key, r.Value = codec.Payload{Data: payload(s.Key)}, codec.Payload{Data: payload(s.Value)}
+	if cfg.Kafka != nil {
+		r.Key.Schema, r.Value.Schema = kafka.TextSchema(cfg.Kafka.Key), kafka.TextSchema(cfg.Kafka.Value)
+	}
+	for name, value := range s.Headers {
+		r.Headers = append(r.Headers, mapping.Header{Name: name, Value: payload(value)})
+	}
+	r.EventTime, r.PublishTime = s.EventTime, time.Now().UnixMilli()
+	return r, nil
+}
+
+func sampleTopic(cfg *config.Config, given string) (string, error) {
+	topics := slices.Sorted(maps.Keys(cfg.Sink.Topics))
+	switch {
+	case given != "" && cfg.Pulsar != nil:
+		topic, err := delivery.ParseTopic(given)
+		return topic.Short, err
+	case given != "":
+		return given, nil
+	case len(topics) == 1:
+		return topics[0], nil
+	default:
+		return "", fmt.Errorf(`give the line a "topic"; the file has sections for %v`, topics)
+	}
+}
+
+// payload returns a string's content, nil for null, and any other JSON as it was typed.
+func payload(raw json.RawMessage) []byte {
+	var text *string
+	switch {
+	case raw == nil:
+		return nil
+	case json.Unmarshal(raw, &text) != nil:
+		return raw
+	case text == nil:
+		return nil
+	default:
+		return append([]byte{}, *text...)
+	}
+}

@@ -1,0 +1,86 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"cqlflow/codec/cql"
+	"cqlflow/functions"
+	"cqlflow/functions/sink"
+)
+
+// A Trial prints what records would write.
+type Trial struct {
+	Catalog        *sink.Catalog
+	Out            io.Writer
+	Passed, Failed int
+}
+
+// Show prints the statement and values that a record gives for each of its tables.
+func (t *Trial) Show(ctx context.Context, label string, r *functions.Record) error {
+	previews, err := t.Catalog.Preview(ctx, r)
+	if err != nil {
+		return err
+	}
+	label = Printable(label)
+	out, failed := tabwriter.NewWriter(t.Out, 0, 0, 1, ' ', 0), false
+	for _, p := range previews {
+		switch {
+		case p.Err != nil:
+			failed = true
+			fmt.Fprintf(out, "%s: error: %s\n", label, Printable(p.Err.Error()))
+		case p.Row.Statement == nil:
+			fmt.Fprintf(out, "%s: nothing is written to %s\n", label, p.Table)
+		default:
+			fmt.Fprintf(out, "%s: %s\n", label, strings.Join(strings.Fields(p.Row.Statement.CQL), " "))
+			printCells(out, &p)
+		}
+	}
+	if failed {
+		t.Failed++
+	} else {
+		t.Passed++
+	}
+	return out.Flush()
+}
+
+func printCells(out io.Writer, p *sink.Preview) {
+	statement := p.Row.Statement
+	for i, cell := range p.Row.Cells {
+		variable, text := statement.Variables[i], "(unset)"
+		if p.ClockTimed && statement.IsWriteTime(i) {
+			text = "(the clock)"
+		} else if !cell.Unset {
+			literal, err := cql.AppendLiteral(nil, variable.Type, cell.Data)
+			if text = string(literal); err != nil {
+				text = fmt.Sprintf("0x%x", cell.Data)
+			}
+		}
+		fmt.Fprintf(out, "  %s\t= %s\n", Printable(variable.Name), Printable(text))
+	}
+}
+
+// Err reports whether any record failed.
+func (t *Trial) Err() error {
+	if t.Failed > 0 {
+		return fmt.Errorf("%d of %d messages cannot be written", t.Failed, t.Passed+t.Failed)
+	}
+	return nil
+}
+
+// Printable escapes the characters by which a message could steer a terminal or fake a line.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) {
+			out.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
