@@ -36,15 +36,13 @@ func (s *session) caughtUp(ctx context.Context) (bool, error) {
 		return err == nil, err
 	}
 	cursor, err := leased(ctx, s, s.link.cursor)
-	if err != nil {
-		return false, err
-	}
 	patience := sharedQuietTime
 	if s.ordered {
 		patience = orderedQuietTime
 	}
 	still := stats.permits > 0 && !stats.blocked && s.partition.Arrivals() == s.quiet.arrivals && time.Since(s.quiet.since) > patience
-	return s.partition.CaughtUp(cursor, stats.backlog) || still && s.partition.Drained(), nil
+	// The broker reads its storage for a cursor, so failing to get one is no reason to end the session.
+	return err == nil && (s.partition.CaughtUp(cursor, stats.backlog) || still && s.partition.Drained()), nil
 }
 
 // CaughtUp implements functions.Consumer.

@@ -64,7 +64,7 @@ func (c *Client) retain(ctx context.Context, topic delivery.Topic) error {
 	for _, t := range partitions {
 		subscribed, err := await(ctx, func() (pulsar.Consumer, error) {
 			return c.library.Subscribe(pulsar.ConsumerOptions{
-				Topic: t.Name, SubscriptionName: c.deadLetterSubscription(), Type: pulsar.Exclusive,
+				Topic: libraryName(t), SubscriptionName: c.deadLetterSubscription(), Type: pulsar.Exclusive,
 				SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, EnableZeroQueueConsumer: true,
 			})
 		}, pulsar.Consumer.Close)

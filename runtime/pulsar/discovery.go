@@ -106,7 +106,7 @@ func (c *consumer) isGone(ctx context.Context, t delivery.Topic) bool {
 }
 
 func (c *Client) partitions(ctx context.Context, t delivery.Topic) ([]delivery.Topic, error) {
-	names, err := await(ctx, func() ([]string, error) { return c.library.TopicPartitions(t.Name) }, nil)
+	names, err := await(ctx, func() ([]string, error) { return c.library.TopicPartitions(libraryName(t)) }, nil)
 	if err != nil {
 		return nil, fmt.Errorf("looking up %s: %w", t.Name, err)
 	}
@@ -124,7 +124,7 @@ func (c *Client) topicsOf(ctx context.Context, namespace string) ([]delivery.Top
 // parseTopics parses the broker's names, leaving out any that are not persistent.
 func parseTopics(names []string) (topics []delivery.Topic) {
 	for _, name := range names {
-		if t, err := delivery.ParseTopic(name); err == nil {
+		if t, err := delivery.ParseTopic(trueName(name)); err == nil {
 			topics = append(topics, t)
 		}
 	}

@@ -39,13 +39,13 @@ func newLogSink(log *slog.Logger, auth *config.PulsarAuth) *logSink {
 // fields are dropped, as they hold whole commands and messages. Its warnings are mostly routine.
 type libraryLogger struct {
 	sink  *logSink
-	topic any
+	topic string
 	err   error
 }
 
 func (l libraryLogger) with(fields librarylog.Fields) libraryLogger {
 	if topic, ok := fields["topic"]; ok {
-		l.topic = topic
+		l.topic = trueName(fmt.Sprint(topic))
 	}
 	return l
 }
@@ -96,7 +96,7 @@ func (l libraryLogger) write(level slog.Level, text string) {
 		return
 	}
 	attrs := []any{"message", l.sink.secrets.Replace(text)}
-	if l.topic != nil {
+	if l.topic != "" {
 		attrs = append(attrs, "topic", l.topic)
 	}
 	if l.err != nil {

@@ -19,6 +19,10 @@ const (
 	roundBytes   = 4 << 20
 )
 
+// chunkBytes stays well under the default message limit of 5 MiB. A bookie may refuse an entry just
+// under that, and its broker then retries for ever.
+const chunkBytes = 4 << 20
+
 var errProducerClosed = errors.New("the Pulsar producer is closed")
 
 // A letter is one call of Forward.
@@ -69,7 +73,8 @@ func (p *producer) connect(ctx context.Context) error {
 		return err
 	}
 	options := pulsar.ProducerOptions{
-		Topic: p.topic.Name, SendTimeout: c.operationTimeout(), DisableBatching: true, EnableChunking: true,
+		Topic: libraryName(p.topic), SendTimeout: c.operationTimeout(),
+		DisableBatching: true, EnableChunking: true, ChunkMaxMessageSize: chunkBytes,
 		MessageRouter: func(*pulsar.ProducerMessage, pulsar.TopicMetadata) int { return 0 }, // to keep their order
 	}
 	p.library, err = await(ctx, func() (pulsar.Producer, error) {
@@ -78,7 +83,7 @@ func (p *producer) connect(ctx context.Context) error {
 			return made, err
 		}
 		// The topic admits only producers with a schema. Each letter still names its own.
-		info, err := latestSchema(c.library, p.topic.Name)
+		info, err := latestSchema(c.library, libraryName(p.topic))
 		if err != nil {
 			return nil, err
 		}

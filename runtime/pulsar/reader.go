@@ -94,7 +94,7 @@ func (r *reader) subscribe(ctx context.Context) (*session, error) {
 	r.partition.Subscribed()
 
 	options := c.options
-	options.Topic, options.SubscriptionInitialPosition = r.topic.Name, r.start
+	options.Topic, options.SubscriptionInitialPosition = libraryName(r.topic), r.start
 	options.EnableZeroQueueConsumer = true // so that it sends no permits of its own
 	options.MessageChannel = make(chan pulsar.ConsumerMessage, 256)
 	options.Interceptors, options.EventListener = pulsar.ConsumerInterceptors{in}, in

@@ -1,0 +1,48 @@
+package pulsar
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/runtime/protoiface"
+
+	"cqlflow/runtime/pulsar/delivery"
+)
+
+// The library takes "-partition-" anywhere in a name for a partition suffix, and so refuses a topic
+// such as a-partition-key. It is given the name in disguise, which a hook takes off on the way out.
+const (
+	partitionInfix = "-partition-"
+	disguisedInfix = "-partition\x00-"
+)
+
+func libraryName(t delivery.Topic) string {
+	return strings.ReplaceAll(t.Base, partitionInfix, disguisedInfix) + strings.TrimPrefix(t.Name, t.Base)
+}
+
+func trueName(name string) string { return strings.ReplaceAll(name, disguisedInfix, partitionInfix) }
+
+func init() {
+	methods := baseCommand.New().ProtoMethods()
+	size := methods.Size // called before every Marshal
+	methods.Size = func(in protoiface.SizeInput) protoiface.SizeOutput {
+		restoreName(wireMessage{in.Message})
+		return size(in)
+	}
+}
+
+func restoreName(command wireMessage) {
+	part := command.Descriptor().Fields().ByNumber(protoreflect.FieldNumber(command.get("type").Enum()))
+	if part == nil || part.Message() == nil || !command.Has(part) {
+		return
+	}
+	body := wireMessage{command.Get(part).Message()}
+	field := body.field("topic")
+	if field == nil {
+		return
+	}
+	if name := body.Get(field).String(); strings.Contains(name, disguisedInfix) {
+		body.Clear(field) // or Set would write through a pointer to the library's own copy
+		body.Set(field, protoreflect.ValueOfString(trueName(name)))
+	}
+}
