@@ -167,6 +167,9 @@ func (co *consumer) share(ctx context.Context, me committer, found topics) (shar
 func (co *consumer) Close(ctx context.Context) error {
 	co.closeOnce.Do(func() {
 		co.stop(errClosed)
+		if m := co.member.Load(); m != nil {
+			defer context.AfterFunc(ctx, m.abort)() // a rebalance under way must not outlast ctx
+		}
 		<-co.done
 		if m := co.member.Load(); m != nil {
 			co.remains = m.leave(ctx)

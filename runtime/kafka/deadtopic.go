@@ -97,7 +97,7 @@ func (c *Client) createIfMissing(ctx context.Context, admin *kadm.Client, topic 
 	return settings, nil
 }
 
-// topicSettings returns none if the user may not see them.
+// topicSettings returns none if the broker will not show them.
 func topicSettings(ctx context.Context, admin *kadm.Client, topic string) (map[string]string, error) {
 	described, err := admin.DescribeTopicConfigs(ctx, topic)
 	settings := map[string]string{}
@@ -107,7 +107,7 @@ func topicSettings(ctx context.Context, admin *kadm.Client, topic string) (map[s
 			settings[setting.Key] = setting.MaybeValue()
 		}
 	}
-	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+	if refusal, refused := errors.AsType[*kerr.Error](err); err != nil && (!refused || refusal.Retriable) {
 		return nil, topicError(topic, "DescribeConfigs", err)
 	}
 	return settings, nil

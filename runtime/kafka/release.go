@@ -36,6 +36,7 @@ func (m *member) onLost(context.Context, *kgo.Client, map[string][]int32) { m.re
 func (m *member) drain(ctx context.Context, partitions []*partition) {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
+	defer context.AfterFunc(m.alive, cancel)()
 	m.revoke(ctx, partitions)
 	m.end(partitions)
 }
