@@ -26,7 +26,7 @@ func (l *loader) inputs(c *Config) {
 		l.fail("topic", "no table is configured; add topic.<topic>.<keyspace>.<table>.mapping, or a route")
 		return
 	}
-	listed := sourcesOf("topics", l.list("topics"))
+	listed, before := sourcesOf("topics", l.list("topics")), len(l.problems)
 	if len(topics) == 0 && len(patterns) == 0 && !l.invalid("inputs") && !l.invalid("topicsPattern") {
 		topics = l.defaultInputs(listed, sections)
 	}
@@ -36,7 +36,8 @@ func (l *loader) inputs(c *Config) {
 		}
 	}
 	fullNames := l.addInputs(c, topics, sections)
-	if len(patterns) == 0 && len(c.Inputs) > 0 {
+	// A misspelt input has its own error, and leaves its section unread too.
+	if len(patterns) == 0 && len(c.Inputs) > 0 && len(l.problems) == before {
 		for _, topic := range sections {
 			if fullNames[topic] == "" && sectionName.MatchString(topic) {
 				l.warn("topic."+topic, "has no effect, because %s is not among the inputs", quote(topic))

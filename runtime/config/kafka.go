@@ -89,6 +89,11 @@ func (l *loader) kafka(name string, connect bool) *Kafka {
 	consumer, producer := l.kafkaScope("consumer"), l.kafkaScope("producer")
 	if connect {
 		name = "connect-" + name
+		if !l.given("name") && !l.given(consumer.key("group.id")) {
+			l.warn("name", "is not set, so the consumer group is %s; give the connector's name to carry on from its offsets", name)
+		}
+	} else if servers := consumer.key("bootstrap.servers"); !l.given(servers) {
+		l.fail(servers, "is required: only the producer or the admin client has brokers")
 	}
 	k := &Kafka{
 		Consumer:               consumer.client(nil),

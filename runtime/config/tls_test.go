@@ -13,6 +13,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -150,6 +151,31 @@ func TestMutualTLS(t *testing.T) {
 		_, problems := Parse("f.yaml", []byte("ssl:\n  provider: JDK\n  "+text+table), Options{})
 		wantProblems(t, problems, want)
 	}
+}
+
+func TestProtocolLimits(t *testing.T) {
+	for setting, want := range map[string][]uint16{
+		"ssl.enabled.protocols: TLSv1.3":            {tls.VersionTLS13, tls.VersionTLS13},
+		"ssl.enabled.protocols: [TLSv1.3, TLSv1.2]": {tls.VersionTLS12, tls.VersionTLS13},
+		"ssl.protocol: TLSv1.2":                     {tls.VersionTLS12, tls.VersionTLS12},
+	} {
+		c := clean(t, "kafka: {security.protocol: SSL, "+setting+"}"+withKafka+table, Options{}).Kafka.Consumer.TLS
+		equal(t, []uint16{c.MinVersion, c.MaxVersion}, want)
+	}
+}
+
+func TestChainStartsWithTheLeaf(t *testing.T) {
+	ca := newAuthority()
+	client := ca.issue("client")
+	c := clean(t, "ssl: {provider: JDK, keystore.path: '"+inline(slices.Concat(ca.pem(), keyPEM(client), client.pem()))+"'}"+table, Options{})
+	equal(t, c.Cassandra.TLS.Certificates[0].Certificate, [][]byte{client.certificate.Raw, ca.certificate.Raw})
+}
+
+func TestInsecurePulsarWarns(t *testing.T) {
+	text := "pulsar: {serviceUrl: 'pulsar+ssl://p', tlsAllowInsecureConnection: true, tlsEnableHostnameVerification: false}"
+	c, problems := Parse("f.yaml", []byte(text+table), Options{})
+	wantProblems(t, problems, "1: warning: pulsar.tlsAllowInsecureConnection: ")
+	equal(t, c.Pulsar.TLS.InsecureSkipVerify && c.Pulsar.TLS.VerifyConnection == nil, true)
 }
 
 func TestUnlistedTLS13SuiteIsRefused(t *testing.T) {

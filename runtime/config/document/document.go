@@ -63,6 +63,9 @@ func Read(name string, data []byte) ([]Entry, *Error) {
 	if err != nil {
 		return nil, err
 	}
+	if bytes.HasPrefix(text, []byte("```")) {
+		return nil, &Error{1, "this line is a Markdown code fence; remove it and the closing one"}
+	}
 	extension := strings.ToLower(filepath.Ext(name))
 	if extension == ".properties" || startsAsProperties.Match(text) {
 		return parseProperties(text)

@@ -46,7 +46,11 @@ func TestReadRefuses(t *testing.T) {
 	}
 	for _, c := range []struct{ name, text, want string }{
 		{"a.yaml", "a:\n  b: 1\n\tc: 2", "line 3: this line is indented with a tab"},
-		{"a.yaml", "a:\n\u00a0\u00a0b: 1", "line 2: this line is indented with a no-break"},
+		{"a.yaml", "a:\n\u00a0\u00a0b: 1", "line 2: this line has a no-break"},
+		{"a.yaml", "a: 1\nb:\u00a02", "line 2: this line has a no-break"},
+		{"a.yaml", "```yaml\na: 1\n```", "line 1: this line is a Markdown code fence"},
+		{"a.json", "// c\n{}", "line 1: not valid JSON: it cannot hold comments"},
+		{"a.json", "{\"a\": 1,\n}", "line 2: not valid JSON: remove the comma"},
 		{"a.yaml", "a: 1\n---\nb: 2", "line 2: a second YAML document"},
 		{"a.yaml", "a: 1\nb: c: d", "line 2: not valid YAML"},
 		{"a.yaml", "a: \"x\\.y\"", "single quotes"},

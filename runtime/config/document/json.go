@@ -20,11 +20,8 @@ func parseJSON(text []byte) (*yaml.Node, *Error) {
 	}
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(text, new(json.RawMessage)); errors.As(err, &syntax) {
-		reason := quotedCharacter.ReplaceAllString(syntax.Error(), "unexpected character ")
-		return nil, &Error{
-			lineAt(text, max(0, int(syntax.Offset)-1)),
-			"not valid JSON: " + reason + "; look for a missing or extra comma, quote or brace here or on the line before",
-		}
+		at := min(max(0, int(syntax.Offset)-1), len(text)-1)
+		return nil, &Error{lineAt(text, at), "not valid JSON: " + explainJSON(text[:at], text[at], syntax)}
 	}
 	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	r.decoder.UseNumber()
@@ -33,6 +30,17 @@ func parseJSON(text []byte) (*yaml.Node, *Error) {
 		return nil, &Error{r.line, "not valid JSON"}
 	}
 	return root, nil
+}
+
+func explainJSON(before []byte, culprit byte, err error) string {
+	switch {
+	case culprit == '/' || culprit == '#':
+		return "it cannot hold comments"
+	case (culprit == '}' || culprit == ']') && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+		return "remove the comma before this closing bracket"
+	}
+	return quotedCharacter.ReplaceAllString(err.Error(), "unexpected character ") +
+		"; look for a missing comma, quote or brace here or on the line before"
 }
 
 type jsonReader struct {

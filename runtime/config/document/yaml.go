@@ -15,13 +15,13 @@ var (
 	yamlMessage   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-	wideIndent    = regexp.MustCompile(`(?m)^ *[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
+	wideSpace     = regexp.MustCompile(`(?m)^ *(?:-|[\w.-]+:)?[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
 )
 
 // parseYAML returns the root of the only document, or nil if there is none.
 func parseYAML(text []byte) (*yaml.Node, *Error) {
-	if at := wideIndent.FindIndex(text); at != nil {
-		return nil, &Error{lineAt(text, at[0]), "this line is indented with a no-break or wide space, as pasted from a web page; use plain spaces"}
+	if at := wideSpace.FindIndex(text); at != nil {
+		return nil, &Error{lineAt(text, at[0]), "this line has a no-break or wide space, as pasted from a web page; use plain spaces"}
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
