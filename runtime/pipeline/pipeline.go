@@ -3,10 +3,12 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -28,11 +30,18 @@ const (
 type InvalidError struct{ Problems config.Problems }
 
 func (e *InvalidError) Error() string {
-	lines := make([]string, len(e.Problems))
-	for i, p := range e.Problems {
-		lines[i] = p.String()
+	var lines []string
+	for _, p := range inOrder(e.Problems) {
+		lines = append(lines, p.String())
 	}
 	return strings.Join(lines, "\n")
+}
+
+// inOrder sorts problems by line, and drops those that were found both with and without the table.
+func inOrder(problems config.Problems) config.Problems {
+	return slices.Compact(slices.SortedFunc(slices.Values(problems), func(a, b config.Problem) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.String(), b.String()))
+	}))
 }
 
 // A Pipeline is one configuration whose mappings fit their tables.
@@ -117,13 +126,8 @@ func (p *Pipeline) report(problems config.Problems) error {
 	if problems.Fatal() {
 		return &InvalidError{problems}
 	}
-	// Some warnings are found both with and without the table.
-	logged := map[config.Problem]bool{}
-	for _, problem := range problems {
-		if !logged[problem] {
-			logged[problem] = true
-			p.Log.Warn(problem.String())
-		}
+	for _, problem := range inOrder(problems) {
+		p.Log.Warn(problem.String())
 	}
 	return nil
 }
