@@ -106,9 +106,12 @@ func (r *kafkaRig) until(what string, done func() bool) {
 
 func (r *kafkaRig) create(topic string, partitions int32, settings map[string]*string) {
 	r.t.Helper()
-	_, err := r.admin.CreateTopic(r.context(), partitions, 1, settings, topic)
+	created, err := r.admin.CreateTopic(r.context(), partitions, 1, settings, topic)
 	r.must(err)
 	r.until("the topic", func() bool {
+		if listed, err := r.admin.ListTopics(r.context(), topic); err != nil || listed[topic].ID != created.ID {
+			return false // the broker may still show an earlier topic of this name
+		}
 		ends, err := r.admin.ListEndOffsets(r.context(), topic)
 		return err == nil && ends.Error() == nil && len(ends[topic]) == int(partitions)
 	})
