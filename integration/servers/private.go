@@ -58,7 +58,7 @@ func private[S anyServer](t testing.TB, start func(context.Context, Options) (S,
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the log of %T ends:\n%s", server, lastLines(server.Log()))
+			t.Logf("%T: %s", server, summarizeLog(server.Log()))
 		}
 		if err := server.Close(); err != nil {
 			t.Error(err)

@@ -20,7 +20,10 @@ const (
 	logName      = "server.log"
 )
 
-var errNotOurs = errors.New("the harness did not start this server, or has closed it; use a Restartable or Private one")
+var (
+	errNotOurs = errors.New("the harness did not start this server, or has closed it; use a Restartable or Private one")
+	errExited  = errors.New("it exited (the servers need JDK 17)")
+)
 
 // Options vary a server. The zero value gives one like the shared server.
 type Options struct {
@@ -93,7 +96,13 @@ func (s *Server) Start(ctx context.Context) error {
 	if s.sandbox.running() {
 		return nil
 	}
-	if err := s.launch(ctx); err != nil {
+	restart := s.Log() != ""
+	err := s.launch(ctx)
+	// A killed Pulsar leaves its bookie registered. Now and then the next start trips over that, and exits.
+	for retries := 0; retries < 2 && restart && errors.Is(err, errExited); retries++ {
+		err = s.launch(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("starting %s: %w", s.name, errors.Join(err, s.sandbox.stop(syscall.SIGKILL, stopTimeout)))
 	}
 	return nil
@@ -118,7 +127,7 @@ func (s *Server) launch(ctx context.Context) error {
 		return err
 	}
 	if err := s.awaitReady(ctx); err != nil {
-		return fmt.Errorf("%w; its log ends:\n%s", err, lastLines(s.Log()))
+		return fmt.Errorf("%w\n%s", err, summarizeLog(s.Log()))
 	}
 	return nil
 }
@@ -142,7 +151,7 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	for !s.kind.ready(ctx) {
 		select {
 		case <-s.sandbox.exited:
-			return errors.New("it exited (the servers need JDK 17)")
+			return errExited
 		case <-ctx.Done():
 			return fmt.Errorf("not ready: %w", ctx.Err())
 		case <-time.After(200 * time.Millisecond):
@@ -189,6 +198,17 @@ func (s *Server) Log() string {
 	}
 	text, _ := os.ReadFile(filepath.Join(s.Dir, logName))
 	return string(text)
+}
+
+// summarizeLog quotes a log's errors as well as its end, which may be all about shutting down.
+func summarizeLog(log string) string {
+	var failures strings.Builder
+	for line := range strings.Lines(log) {
+		if strings.Contains(line, " ERROR ") || strings.HasPrefix(line, "Caused by") {
+			failures.WriteString(line)
+		}
+	}
+	return "errors in its log:\n" + lastLines(failures.String()) + "\nits log ends:\n" + lastLines(log)
 }
 
 // loggedSinceStart is for a kind's ready method, which runs under the lock.
