@@ -10,7 +10,10 @@ import (
 )
 
 // A loader reads the configuration files that a command is given.
-type loader struct{ sets []string }
+type loader struct {
+	sets    []string
+	offline bool
+}
 
 // attach adds the --set flag to a command whose arguments are configuration files.
 func (l *loader) attach(command *cobra.Command) *cobra.Command {
@@ -21,7 +24,7 @@ func (l *loader) attach(command *cobra.Command) *cobra.Command {
 
 // load returns a pipeline that is not yet open, and the problems that opening it will report.
 func (l *loader) load(command *cobra.Command, path string) (*pipeline.Pipeline, config.Problems, error) {
-	cfg, problems := config.Load(path, config.Options{Sets: l.sets, Environ: os.Environ()})
+	cfg, problems := config.Load(path, config.Options{Sets: l.sets, Environ: os.Environ(), Offline: l.offline})
 	if cfg == nil {
 		return nil, nil, &pipeline.InvalidError{Problems: problems}
 	}

@@ -19,6 +19,7 @@ func newTryCommand() *cobra.Command {
 		Example: `  echo '{"key": "7", "value": {"total": 19.99}}' | cqlflow try orders.yaml --schema orders.cql`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			files.offline = schemaPath != ""
 			p, problems, err := files.load(command, args[0])
 			if err != nil {
 				return err

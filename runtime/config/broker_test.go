@@ -12,7 +12,7 @@ func TestKafkaDefaults(t *testing.T) {
 	client := KafkaClient{Brokers: []string{"k:9092"}, ClientID: "cqlflow", RequestTimeout: 30 * time.Second, MetadataMaxAge: 5 * time.Second}
 	equal(t, *clean(t, withKafka+table, Options{}).Kafka, Kafka{
 		Consumer: client, Producer: client, Admin: client, GroupID: "f", OffsetReset: "earliest", ReadCommitted: true,
-		Assignors: []string{"cooperative-sticky", "range"}, SessionTimeout: 45 * time.Second, HeartbeatInterval: 3 * time.Second,
+		Assignors: []string{"cooperative-sticky", "range"}, SessionTimeout: 10 * time.Second, HeartbeatInterval: 3 * time.Second,
 		RebalanceTimeout: 5 * time.Minute, CommitInterval: 200 * time.Millisecond, FetchMaxWait: 500 * time.Millisecond,
 		FetchMinBytes: 1, FetchMaxBytes: 4 << 20, PartitionFetchMaxBytes: 1 << 20,
 		Compression: "none", Linger: 5 * time.Millisecond, MaxRequestBytes: 1 << 20,

@@ -10,13 +10,13 @@ const (
 )
 
 func (l *loader) cassandra() Cassandra {
+	l.checkProtocolVersion()
 	c := Cassandra{
 		Compression:        l.text(l.pick("compression", driver+"advanced.protocol.compression")),
 		ConnectionsPerNode: l.number(l.pick("connectionPoolLocalSize", driver+"advanced.connection.pool.local.size")),
 		RequestTimeout:     l.duration(l.pick("queryExecutionTimeout", driver+"basic.request.timeout")),
 		ConnectTimeout:     l.duration(driver + "advanced.connection.connect-timeout"),
 		KeepAlive:          -1,
-		ProtocolVersion:    l.protocolVersion(),
 		SerialConsistency:  l.text(driver + "basic.request.serial-consistency"),
 	}
 	if l.flag(driver + "advanced.socket.keep-alive") {
@@ -41,16 +41,11 @@ func (l *loader) bundleKey() string {
 	return l.pick("cloud.secureConnectBundle", driver+"basic.cloud.secure-connect-bundle")
 }
 
-func (l *loader) protocolVersion() int {
+func (l *loader) checkProtocolVersion() {
 	const name = driver + "advanced.protocol.version"
-	switch version := l.text(name); version {
-	case "V3":
-		return 3
-	case "V4":
-	default:
+	if version := l.text(name); version != "V4" {
 		l.warn(name, "%s is not spoken here, so V4 is used", version)
 	}
-	return 4
 }
 
 func (l *loader) cassandraLogin() (string, Secret) {

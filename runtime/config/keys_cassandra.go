@@ -45,7 +45,7 @@ var driverKeys = []key{
 	{name: "advanced.heartbeat.interval", kind: kindDuration, unit: time.Millisecond, zeroOK: true, doc: "The time between those probes"},
 	{name: "advanced.protocol.compression", kind: kindChoice, choices: compressions, doc: "As `compression`"},
 	{name: "advanced.protocol.version", kind: kindChoice, def: "V4", choices: []string{"V3", "V4", "V5", "DSE_V1", "DSE_V2"},
-		synonyms: map[string]string{"3": "V3", "4": "V4", "5": "V5"}, doc: "Anything later than `V4` gives `V4` and a warning"},
+		synonyms: map[string]string{"3": "V3", "4": "V4", "5": "V5"}, doc: "Any other version gives `V4` and a warning"},
 	{name: "advanced.auth-provider.class", kind: kindClass, choices: []string{"PlainTextAuthProvider", "DsePlainTextAuthProvider"}, doc: "As `auth.provider: PLAIN`"},
 	{name: "advanced.auth-provider.username", doc: "As `auth.username`"},
 	{name: "advanced.auth-provider.password", secret: true, doc: "As `auth.password`"},

@@ -64,7 +64,7 @@ var kafkaConsumerKeys = []key{
 	{name: "auto.offset.reset", kind: kindChoice, def: "earliest", choices: []string{"earliest", "latest", "none"}, doc: "Where to start without a committed offset"},
 	{name: "isolation.level", kind: kindChoice, def: "read_committed", choices: []string{"read_committed", "read_uncommitted"}, doc: "Whether to read records of open and aborted transactions"},
 	{name: "partition.assignment.strategy", kind: kindList, def: "cooperative-sticky, range", doc: "Of `cooperative-sticky`, `sticky`, `range` and `roundrobin`, or Kafka's classes for them"},
-	{name: "session.timeout.ms", kind: kindDuration, def: "45000", unit: time.Millisecond, doc: "How long a silent member keeps its partitions"},
+	{name: "session.timeout.ms", kind: kindDuration, def: "10000", unit: time.Millisecond, doc: "How long a silent member keeps its partitions"},
 	{name: "heartbeat.interval.ms", kind: kindDuration, def: "3000", unit: time.Millisecond, doc: "Unless given, at most a third of the session timeout"},
 	{name: "max.poll.interval.ms", kind: kindDuration, def: "300000", unit: time.Millisecond, doc: "How long a rebalance waits for a member"},
 	{name: "auto.commit.interval.ms", kind: kindDuration, def: "200", unit: time.Millisecond, doc: "How often the offsets of written records are committed"},

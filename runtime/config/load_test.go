@@ -22,7 +22,7 @@ func TestDefaults(t *testing.T) {
 	equal(t, []any{c.Name, c.Inputs, c.HTTP, c.Log}, []any{"my.sink", []string{"t"}, HTTP{Address: "127.0.0.1:9640"}, Log{}})
 	equal(t, c.Cassandra, Cassandra{
 		ContactPoints: []string{"127.0.0.1:9042"}, Compression: "none", ConnectionsPerNode: 4,
-		RequestTimeout: 30 * time.Second, ConnectTimeout: 5 * time.Second, ProtocolVersion: 4, SerialConsistency: "SERIAL",
+		RequestTimeout: 30 * time.Second, ConnectTimeout: 5 * time.Second, SerialConsistency: "SERIAL",
 	})
 	equal(t, *c.Pulsar, Pulsar{
 		ServiceURL: "pulsar://127.0.0.1:6650", AdminURL: "http://127.0.0.1:8080",
@@ -66,7 +66,6 @@ func TestValues(t *testing.T) {
 		{"queryExecutionTimeout: 5", timeout, 5 * time.Second},
 		{driver + "basic.request.timeout: 1.5 seconds", timeout, 1500 * time.Millisecond},
 		{driver + "basic.request.timeout: 250", timeout, 250 * time.Millisecond},
-		{driver + "advanced.protocol.version: v3", func(c *Config) any { return c.Cassandra.ProtocolVersion }, 3},
 		{driver + "basic.request.consistency: quorum", func(c *Config) any { return first(c).Consistency }, "QUORUM"},
 		{"maxBufferedBytes: 1.5 MiB", buffer, 3 << 19},
 		{"maxBufferedBytes: 16MB", buffer, 16_000_000},

@@ -179,12 +179,13 @@ func TestFileWithNothingToWrite(t *testing.T) {
 }
 
 func TestInvalidFileKeepsWhatIsValid(t *testing.T) {
-	const text = "configs:\n  topic:\n    t:\n      ks:\n        good:\n          mapping: id=key\n        bad:\n          mapping: id=key\n          ttl: x\n"
+	const text = "configs:\n  topic:\n    t:\n      ks:\n        good:\n          mapping: id=key\n        bad:\n          mapping: id=key\n          ttl: x\n        unmapped:\n          ttl: 1\n"
 	c, problems := Parse("f.yaml", []byte(text), Options{Sets: []string{"port=1"}})
 	equal(t, problems.Fatal(), true)
 	equal(t, c.CanReachCassandra(), true)
-	equal(t, len(c.Sink.Topics["t"]), 1)
+	equal(t, len(c.Sink.Topics["t"]), 2)
 	equal(t, c.Sink.Topics["t"][0].Key, "topic.t.ks.good")
+	equal(t, c.Sink.Topics["t"][1].TTL, int64(-1))
 	wantProblems(t, Problems{
 		c.Problem("topic.t.ks.good.mapping", "m", false), c.Problem("topic.t.ks.good.ttl", "m", true),
 		c.Problem("port", "m", false), c.Problem("contactPoints", "m", false),

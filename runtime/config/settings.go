@@ -43,7 +43,6 @@ type Cassandra struct {
 	RequestTimeout     time.Duration
 	ConnectTimeout     time.Duration
 	KeepAlive          time.Duration // of TCP; 0 for the system's default, negative for none
-	ProtocolVersion    int           // 3 or 4
 	SerialConsistency  string        // "SERIAL" or "LOCAL_SERIAL"
 }
 

@@ -88,7 +88,7 @@ func distinct(items []string) []string {
 	})
 }
 
-// targets returns the valid table sections.
+// targets returns the table sections that have a mapping.
 func (l *loader) targets() map[string][]sink.Target {
 	targets := map[string][]sink.Target{}
 	formats := map[string]*cql.Formats{} // nil for a topic whose section is invalid
@@ -134,7 +134,8 @@ func (l *loader) route() *sink.Route {
 	return r
 }
 
-// target completes a spec from the settings under key, and reports whether it is valid.
+// target completes a spec from the settings under key, and reports whether it is whole enough to be held
+// against its table, which may show further faults. Defaults stand in for invalid settings.
 func (l *loader) target(key string, spec mapping.Spec) (sink.Target, bool) {
 	p := key + "."
 	if l.given(p + "mapping") {
@@ -154,18 +155,13 @@ func (l *loader) target(key string, spec mapping.Spec) (sink.Target, bool) {
 		}
 		return target, false
 	}
-	valid := spec.Formats != nil
-	if !valid {
-		spec.Formats = cql.DefaultFormats()
+	if spec.Formats == nil {
+		target.Formats = cql.DefaultFormats()
 	}
-	for _, k := range tableKeys {
-		valid = valid && !l.invalid(p+k.name)
-	}
-	for _, problem := range mapping.Check(spec) {
+	for _, problem := range mapping.Check(target.Spec) {
 		l.reportKey(p+problem.Setting, problem.Message, problem.Warning)
-		valid = valid && problem.Warning
 	}
-	return target, valid
+	return target, !l.invalid(p + "query")
 }
 
 func (l *loader) consistency(name string) string {
@@ -176,7 +172,7 @@ func (l *loader) consistency(name string) string {
 	level := l.text(name)
 	switch level {
 	case "SERIAL", "LOCAL_SERIAL":
-		l.warn(name, "Cassandra refuses writes at %s; conditional writes follow %sbasic.request.serial-consistency", level, driver)
+		l.warn(name, "Cassandra takes %s only for the condition of a write, so the write itself uses the matching quorum", level)
 	case "ANY", "ONE", "LOCAL_ONE":
 		if !l.given(l.bundleKey()) {
 			break
