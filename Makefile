@@ -9,11 +9,11 @@ export CGO_ENABLED := 0
 .PHONY: help build test lint unit integration demo bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/cqlflow
 	@scripts/require go
-	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/cqlflow ./cmd/cqlflow
+	go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)' -o bin/cqlflow ./cmd/cqlflow
 
 test: ## Run lint, unit and integration
 	@scripts/require go java javac mvn python3
@@ -35,10 +35,11 @@ integration: ## Run the tests against real Cassandra, Kafka and Pulsar
 
 demo: ## Start the servers, write sample orders to Cassandra and print the rows
 	@scripts/require go java mvn
+	@$(MAKE) --no-print-directory build
 	go run ./integration/demo
 
 bench: ## Measure the sink against real servers
 	@scripts/require go java mvn
-	go run ./integration/bench
+	go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./integration
 
 -include deploy/*.mk

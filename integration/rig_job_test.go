@@ -3,6 +3,8 @@ package integration
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
+	"log"
 	"maps"
 	"net"
 	"os"
@@ -71,7 +73,7 @@ func newJob(t testing.TB, m mode, node *servers.Cassandra) *job {
 func (j *job) connect(node *servers.Cassandra) {
 	cluster := gocql.NewCluster(node.Address)
 	cluster.Consistency, cluster.ProtoVersion, cluster.NumConns, cluster.Timeout = gocql.One, 4, 1, time.Minute
-	cluster.Events.DisableSchemaEvents = true
+	cluster.Events.DisableSchemaEvents, cluster.Logger = true, log.New(io.Discard, "", 0)
 	if node.PKI != nil {
 		cluster.SslOpts = &gocql.SslOptions{Config: node.PKI.ClientTLS(), EnableHostVerification: true}
 		cluster.Authenticator = gocql.PasswordAuthenticator{Username: node.Username, Password: node.Password}
@@ -209,7 +211,7 @@ func (j *job) drain() string {
 	j.t.Helper()
 	sink := j.run()
 	j.awaitAcknowledged(sink)
-	log := sink.output()
+	printed := sink.output()
 	sink.stop()
-	return log
+	return printed
 }

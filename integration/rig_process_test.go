@@ -69,8 +69,14 @@ type process struct {
 }
 
 func startProcess(t testing.TB, stdin string, args ...string) *process {
-	p := &process{t: t, cmd: exec.Command(program(t), args...), exited: make(chan struct{})}
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(stdin), p, p
+	cmd := exec.Command(program(t), args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return startCommand(t, cmd)
+}
+
+func startCommand(t testing.TB, cmd *exec.Cmd) *process {
+	p := &process{t: t, cmd: cmd, exited: make(chan struct{})}
+	p.cmd.Stdout, p.cmd.Stderr = p, p
 	check(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // the exit code is read from ProcessState
@@ -79,7 +85,7 @@ func startProcess(t testing.TB, stdin string, args ...string) *process {
 	t.Cleanup(func() {
 		p.kill()
 		if text := p.text(); t.Failed() {
-			t.Logf("cqlflow %s:\n%s", strings.Join(args, " "), text[max(0, len(text)-4000):])
+			t.Logf("%s:\n%s", cmd, text[max(0, len(text)-4000):])
 		}
 	})
 	return p

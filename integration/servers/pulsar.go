@@ -76,6 +76,7 @@ managedLedgerDefaultEnsembleSize=1
 managedLedgerDefaultWriteQuorum=1
 managedLedgerDefaultAckQuorum=1
 journalSyncData=false
+nettyMaxFrameSizeBytes=5253120
 diskUsageThreshold=0.99
 diskUsageWarnThreshold=0.99
 loadBalancerEnabled=false
