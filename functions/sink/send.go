@@ -15,8 +15,8 @@ type attempt struct {
 	writes []*write
 	backoff
 
-	err        error
-	answeredAt time.Time
+	err                error
+	sentAt, answeredAt time.Time
 }
 
 // A backoff is the state of waiting out an outage.
@@ -30,6 +30,7 @@ type backoff struct {
 type sender struct {
 	requests, answers chan *attempt
 	workers           int
+	window            window
 	active            int             // attempts that hold a place
 	split             queue[*attempt] // single writes from refused batches, which go first
 	delayed           []*attempt
@@ -40,12 +41,12 @@ type sender struct {
 }
 
 func newSender(places int) sender {
-	return sender{requests: make(chan *attempt, places), answers: make(chan *attempt, places)}
+	return sender{requests: make(chan *attempt, places), answers: make(chan *attempt, places), window: newWindow(places)}
 }
 
 // dispatch fills the free places.
 func (s *sink) dispatch() {
-	for s.active < s.MaxConcurrentRequests {
+	for s.active < s.window.size {
 		var a *attempt
 		if s.split.len() > 0 {
 			a = s.split.pop()
@@ -58,6 +59,7 @@ func (s *sink) dispatch() {
 		s.active++
 		s.send(a)
 	}
+	s.window.exhausted = s.window.exhausted || s.batcher.waiting.len() > 0
 }
 
 func (s *sink) newAttempt() *attempt {
@@ -99,6 +101,7 @@ func (s *sink) send(a *attempt) {
 		s.workers++
 		s.goroutines.Go(s.work)
 	}
+	a.sentAt = now
 	s.requests <- a
 }
 
@@ -148,9 +151,8 @@ func (s *sink) work() {
 	for {
 		select {
 		case a := <-s.requests:
-			if a.err = s.Database.Execute(s.draining, &a.Request); a.err != nil {
-				a.answeredAt = time.Now()
-			}
+			a.err = s.Database.Execute(s.draining, &a.Request)
+			a.answeredAt = time.Now()
 			s.answers <- a
 		case <-s.draining.Done():
 			return
@@ -159,6 +161,10 @@ func (s *sink) work() {
 }
 
 func (s *sink) answered(a *attempt) {
+	// A failure that comes at once says nothing about load, but a timeout does.
+	if latency := a.answeredAt.Sub(a.sentAt); a.err == nil || latency > s.window.best {
+		s.window.observe(latency)
+	}
 	if a.err == nil {
 		if a.failures > 0 && len(s.delayed) == 0 && !s.outageLoggedAt.IsZero() {
 			s.Log.Info("Cassandra is taking writes again")
