@@ -47,7 +47,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newTryCommand(), newDLQCommand(), newHealthCommand())
+	root.AddCommand(newRunCommand(), newTryCommand(), newDLQCommand(), newHealthCommand(), newPulsarIOCommand())
 	return root
 }
 

@@ -112,19 +112,6 @@ const (
 	noJavaClass = "a Java class cannot run here"
 )
 
-// SecretKeys lists the keys that a host should look for among its secrets, for Options.Secrets.
-func SecretKeys() []string {
-	names := []string{"auth.username"}
-	for _, g := range groups {
-		for _, k := range g.keys {
-			if k.secret && g.server == cassandraServer {
-				names = append(names, g.prefixes()[0]+k.name)
-			}
-		}
-	}
-	return names
-}
-
 func (g *group) prefixes() []string {
 	if g.scopes == nil {
 		return []string{""}

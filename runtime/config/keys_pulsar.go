@@ -80,6 +80,8 @@ var pulsarIOKeys = []key{
 	{name: "timeoutMs", kind: kindInt, effect: hostOnly, doc: "an outage is waited out, with no acknowledgement timeout"},
 	{name: "cleanupSubscription", kind: kindBool, def: "false", effect: hostOnly, doc: "the subscription is never deleted"},
 	{name: "logTopic", effect: hostOnly, doc: "logs go to standard error"},
+	{name: "executableDirectory", effect: hostOnly, doc: "it is where Pulsar IO puts the binary to run it, and goes under configs"},
+	{name: "stockConsumer", kind: kindBool, def: "false", effect: hostOnly, doc: "it keeps Pulsar IO's own consumer, and goes under configs"},
 	{name: "autoAck", kind: kindBool, effect: accepted, doc: forWorker},
 	{name: "archive", effect: accepted, doc: forWorker},
 	{name: "className", effect: accepted, doc: forWorker},

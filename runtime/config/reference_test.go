@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,14 +82,6 @@ func TestTableOfKeys(t *testing.T) {
 		}
 		if s.secret && !aboutSecurity(s.canonical) || strings.Contains(strings.ToLower(s.name), "password") && !s.secret {
 			t.Errorf("%s must be both secret and about security", s.canonical)
-		}
-	}
-}
-
-func TestSecretKeys(t *testing.T) {
-	for _, name := range []string{"auth.username", "auth.password", "ssl.keystore.password", "cloud.secureConnectBundle", driverAuth + ".password"} {
-		if !slices.Contains(SecretKeys(), name) {
-			t.Errorf("SecretKeys lacks %s", name)
 		}
 	}
 }
