@@ -28,7 +28,7 @@ func (s *sink) admit() {
 	for len(s.pending.records) > 0 {
 		r := &s.pending.records[0]
 		if l := s.ledgerOf(r.Assignment); stopping || l.closed || r.Assignment.Revoking() {
-			l.passOver(s.ownTime(r))
+			l.passOver(s.Catalog.ownTime(r))
 		} else if err := s.take(r, l, heard); err != nil {
 			if stopping = s.stopping(); stopping {
 				continue
@@ -69,8 +69,9 @@ func (s *sink) take(r *functions.Record, l *ledger, heard time.Duration) error {
 		return nil
 	}
 
-	s.recallWriteTime(r)
-	e := &entry{record: r, ledger: l, size: entryOverhead + r.Size, redone: r.WriteTime != 0}
+	e := &entry{record: r, ledger: l, size: entryOverhead + r.Size}
+	s.recall(e)
+	e.redone = r.WriteTime != 0
 	s.Stats.Received.Add(1)
 	s.busy++
 	s.stamp(e, unmapped != nil, now, heard)
@@ -126,10 +127,13 @@ func (s *sink) queueMapped(e *entry) {
 	comesAgain := e.ledger.blocked || e.fault != nil && !s.ignores(e.fault)
 	heldBack := false
 	for _, w := range s.mapped {
-		if comesAgain && w.row.Statement.Unrepeatable != "" {
-			heldBack = true
-			s.recycle(w)
-			continue
+		if w.row.Statement.Unrepeatable != "" {
+			if comesAgain || e.applied&w.to.bit != 0 {
+				heldBack = comesAgain
+				s.recycle(w)
+				continue
+			}
+			e.ledger.unrepeatable = true
 		}
 		w.entry = e
 		e.writes++

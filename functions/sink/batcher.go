@@ -172,7 +172,8 @@ func (b *batcher) next(batch []*write) ([]*write, any) {
 // mixes reports whether a group may share a batch with other partitions. Such a batch can be applied
 // in part by a request that fails, which an unrepeatable statement could not recover from.
 func (l *lane) mixes(g *group) bool {
-	return l.replicas != nil && !g.first.alone() && g.first.row.Statement.Unrepeatable == ""
+	first := g.first.row.Statement // increments may wait behind a counter's delete
+	return l.replicas != nil && !g.first.alone() && first.Unrepeatable == "" && !first.Counter
 }
 
 // takeFront moves as much of the oldest group to batch as fits, and returns its weight.

@@ -24,6 +24,8 @@ type Catalog struct {
 	route  *Route
 	log    *slog.Logger
 
+	usePublishTime bool
+
 	topics map[string][]*destination
 	// unrouted says why a topic has no table, until the schema changes.
 	unrouted map[string]error
@@ -37,7 +39,7 @@ type Catalog struct {
 // The error is an outage.
 func NewCatalog(ctx context.Context, schema Schema, settings *Settings, log *slog.Logger) (*Catalog, []Problem, error) {
 	c := &Catalog{
-		schema: schema, route: settings.Route, log: log, checkedAt: time.Now(),
+		schema: schema, route: settings.Route, log: log, usePublishTime: settings.UsePublishTime, checkedAt: time.Now(),
 		topics: map[string][]*destination{}, unrouted: map[string]error{},
 	}
 	var err error
@@ -48,6 +50,7 @@ func NewCatalog(ctx context.Context, schema Schema, settings *Settings, log *slo
 	for _, topic := range slices.Sorted(maps.Keys(settings.Topics)) {
 		for _, target := range settings.Topics[topic] {
 			d := newDestination(target)
+			d.bit = 1 << len(c.topics[topic])
 			found, err := d.load(ctx, schema)
 			if err != nil {
 				return nil, nil, err

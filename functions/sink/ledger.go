@@ -24,11 +24,11 @@ type entry struct {
 	ledger *ledger
 	size   int // charged to the sink's buffer
 
-	writes    int   // not yet answered
-	writeTime int64 // to keep with the record if it fails
-	fault     *fault
-	redone    bool // it had a write time already
-	settled   bool // written, dead-lettered, dropped or handed back
+	writes   int // not yet answered
+	progress     // to keep with the record if it fails
+	fault    *fault
+	redone   bool // it had a write time already
+	settled  bool // written, dead-lettered, dropped or handed back
 }
 
 // A mark is the place after one of a ledger's records.
@@ -49,10 +49,16 @@ type ledger struct {
 
 	previous, newest, settled, acked mark
 	newestTime                       int64 // the own time of the newest record, or 0
+	highestTime                      int64
+	runHeard                         time.Duration // intake.listened when that newest time was last seen
+	listened                         time.Duration // intake.listened when records were last being taken
 
 	counting  bool // some record's write time came from counting ties
 	cuts      queue[mark]
 	heldSince time.Time
+
+	interleaved  bool // times have gone back or spilt over, so a tie may span a change of time
+	unrepeatable bool // some record's write would do harm if it were replayed
 
 	closed  bool // a record was passed over, so no later one may be taken
 	blocked bool // a record will never be settled
@@ -62,7 +68,8 @@ type ledger struct {
 func (l *ledger) take(e *entry, millis int64, heard time.Duration) {
 	if !e.redone { // which comes out of turn, and so ends no run
 		l.cutBefore(millis)
-		l.newestTime = millis
+		l.noteOrder(millis)
+		l.newestTime, l.runHeard = millis, heard
 	}
 	l.taken++
 	l.busy++
@@ -85,6 +92,12 @@ func (l *ledger) passOver(millis int64) {
 		l.cutBefore(millis)
 		l.closed = true
 	}
+	l.noteOrder(millis)
+}
+
+func (l *ledger) noteOrder(millis int64) {
+	l.interleaved = l.interleaved || millis != 0 && millis < l.highestTime
+	l.highestTime = max(l.highestTime, millis)
 }
 
 func (l *ledger) cutBefore(millis int64) {
@@ -111,12 +124,15 @@ func (l *ledger) advance() (freed int) {
 }
 
 // release returns the receipt up to which records may newly be acknowledged. With final, the
-// assignment is ending and cuts no longer wait to ripen.
+// assignment is ending, and cuts wait to ripen only where a tie may span them and a replay is harmless.
 func (l *ledger) release(now time.Time, listened time.Duration, final bool) (receipt int64, ok bool) {
-	upTo := l.acked
+	if !l.closed && !l.assignment.Revoking() {
+		l.listened = listened
+	}
+	upTo, hurry := l.acked, final && (!l.interleaved || l.unrepeatable)
 	for l.cuts.len() > 0 && l.cuts.front().number <= l.settled.number {
 		cut := l.cuts.front()
-		if !final && listened-cut.heard < tieWait && l.taken-cut.number < tieDistance {
+		if !hurry && l.listened-cut.heard < tieWait && l.taken-cut.number < tieDistance {
 			break
 		}
 		if l.cuts.pop(); cut.number > upTo.number {
@@ -140,5 +156,5 @@ func (l *ledger) release(now time.Time, listened time.Duration, final bool) (rec
 
 // runMayGoOn reports whether a record that ties with the newest one may be on its way.
 func (l *ledger) runMayGoOn(listened time.Duration) bool {
-	return l.counting && (l.closed || l.assignment.Revoking() || listened-l.newest.heard < tieWait)
+	return l.counting && (l.closed || l.assignment.Revoking() || listened-l.runHeard < tieWait)
 }

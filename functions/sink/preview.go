@@ -43,8 +43,8 @@ func (c *Catalog) Preview(ctx context.Context, r *functions.Record) ([]Preview, 
 			p.Row.SetWriteTime(p.Row.OwnTime)
 		case r.WriteTime != 0:
 			p.Row.SetWriteTime(r.WriteTime)
-		case r.EventTime != 0:
-			p.Row.SetWriteTime(r.EventTime * microsPerMilli)
+		case c.ownTime(r) != 0:
+			p.Row.SetWriteTime(c.ownTime(r) * microsPerMilli)
 		default:
 			p.ClockTimed = true
 		}

@@ -3,6 +3,7 @@ package sink
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"cqlflow/functions"
 )
@@ -28,9 +29,17 @@ const maxHandedBack = 200_000
 
 // A rejecter is the part of a sink that deals with records that cannot be written.
 type rejecter struct {
-	handedBack               map[recordKey]int64 // first write times
+	// handedBack holds the records that wait with the broker. They move to redelivered when they come,
+	// since the loss of their partition would bring them once more.
+	handedBack, redelivered  map[recordKey]progress
 	forwarded                *mailbox
 	mappingRate, refusalRate errorRate
+}
+
+// progress is what a record's next delivery must know of its earlier ones.
+type progress struct {
+	writeTime int64
+	applied   uint64 // the bits of the destinations that have taken it
 }
 
 type recordKey struct {
@@ -40,7 +49,10 @@ type recordKey struct {
 }
 
 func newRejecter() rejecter {
-	return rejecter{handedBack: map[recordKey]int64{}, forwarded: &mailbox{ready: make(chan struct{}, 1)}}
+	return rejecter{
+		handedBack: map[recordKey]progress{}, redelivered: map[recordKey]progress{},
+		forwarded: &mailbox{ready: make(chan struct{}, 1)},
+	}
 }
 
 // writeDone records how a write ended, and concludes its record if it was the last.
@@ -48,6 +60,7 @@ func (s *sink) writeDone(w *write, f *fault) {
 	e := w.entry
 	switch {
 	case f == nil:
+		e.applied |= w.to.bit
 		s.observe(&s.refusalRate, e, nil)
 	case f.kind == refused:
 		s.observe(&s.refusalRate, e, f.err)
@@ -90,19 +103,22 @@ func (s *sink) conclude(e *entry) {
 	s.Stats.Failed.Add(1)
 	report := func(action string) { s.Log.Error(fmt.Sprintf("%s: %v", r.Position(), f.err), "action", action) }
 	switch {
-	case s.DeadLetters != nil && !e.ledger.blocked:
+	case e.ledger.blocked || !r.Assignment.Held(time.Now()):
+		report("not acknowledged") // and whoever reads it next decides
+		s.finish(e, false)
+	case s.DeadLetters != nil:
 		report("sent to the dead-letter topic")
 		s.DeadLetters.Forward(s.draining, r, deadLetterHeaders(r, f.err, e.writeTime), func(err error) { s.forwarded.post(e, err) })
 	case s.ignores(f):
 		report("dropped, as ignoreErrors says")
 		s.Stats.Dropped.Add(1)
 		s.finish(e, true)
-	case f.kind != uncertain && s.DeadLetters == nil && s.Consumer.Nack(r):
+	case f.kind != uncertain && s.Consumer.Nack(r):
 		report("left with the broker, which will deliver it again")
 		if len(s.handedBack) >= maxHandedBack {
 			s.fail(fmt.Errorf("%d records cannot be written and wait with the broker; fix the mapping, or set deadLetterTopic", maxHandedBack))
 		}
-		s.handedBack[recordKey{r.Topic, r.Partition, r.ID}] = e.writeTime
+		s.handedBack[recordKey{r.Topic, r.Partition, r.ID}] = e.progress
 		s.finish(e, true)
 	default:
 		report("not acknowledged")
@@ -129,16 +145,23 @@ func (s *sink) ignores(f *fault) bool {
 		(f.kind == refused && s.IgnoreErrors >= IgnoreDriver || f.kind == unmappable && s.IgnoreErrors == IgnoreAll)
 }
 
-// recallWriteTime gives a record that was handed back the write time that it first had, so that it
-// cannot overwrite what has been written since.
-func (s *sink) recallWriteTime(r *functions.Record) {
-	if len(s.handedBack) == 0 {
+// recall gives a record that was handed back the write time that it first had, so that it cannot
+// overwrite what has been written since, and the tables that it has been written to.
+func (s *sink) recall(e *entry) {
+	if len(s.handedBack)+len(s.redelivered) == 0 {
 		return
 	}
+	r := e.record
 	key := recordKey{r.Topic, r.Partition, r.ID}
-	if writeTime, ok := s.handedBack[key]; ok {
-		r.WriteTime = writeTime
+	if earlier, ok := s.handedBack[key]; ok {
+		if len(s.redelivered) >= maxHandedBack {
+			clear(s.redelivered)
+		}
+		s.redelivered[key] = earlier
 		delete(s.handedBack, key)
+	}
+	if earlier, ok := s.redelivered[key]; ok {
+		r.WriteTime, e.applied = earlier.writeTime, earlier.applied
 	}
 }
 

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -180,11 +181,23 @@ func (s *sink) answered(a *attempt) {
 	case Uncertain:
 		s.afterTimeout(a)
 	case NotApplied:
+		a.guardIfMixed()
 		s.resendLater(a, a.err)
 	case Stale, Refused:
 		s.afterRefusal(a)
 	case NoListRead:
 		s.afterListReadRefusal(a)
+	}
+}
+
+// guardIfMixed allows for the server turning a batch away one partition at a time, after it has sent
+// the earlier ones on.
+func (a *attempt) guardIfMixed() {
+	partition := a.writes[0].row.PartitionKey
+	if slices.ContainsFunc(a.writes, func(w *write) bool { return !bytes.Equal(w.row.PartitionKey, partition) }) {
+		for _, w := range a.writes {
+			w.guarded = true
+		}
 	}
 }
 

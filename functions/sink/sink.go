@@ -57,6 +57,8 @@ type sink struct {
 	mapped  []*write // scratch for one record
 	spare   []*write
 
+	warnedOfEventTime bool
+
 	sender
 	rejecter
 }

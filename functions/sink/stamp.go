@@ -6,12 +6,18 @@ import (
 	"cqlflow/functions"
 )
 
+// maxOwnTime leaves room for ties in a write time's 64 bits of microseconds. A producer that gives
+// nanoseconds for milliseconds passes it.
+const maxOwnTime = 9e15
+
+func fitsWriteTime(millis int64) bool { return -maxOwnTime < millis && millis < maxOwnTime }
+
 // ownTime returns the millisecond that a record's write time counts from, or 0 if it has none.
-func (s *sink) ownTime(r *functions.Record) int64 {
+func (c *Catalog) ownTime(r *functions.Record) int64 {
 	switch {
-	case r.WriteTime != 0:
+	case r.WriteTime != 0, !fitsWriteTime(r.EventTime):
 		return 0
-	case r.EventTime == 0 && s.UsePublishTime:
+	case r.EventTime == 0 && c.usePublishTime:
 		return r.PublishTime
 	default:
 		return r.EventTime
@@ -21,7 +27,12 @@ func (s *sink) ownTime(r *functions.Record) int64 {
 // stamp enters a record in its ledger and gives each of its mapped writes a time.
 func (s *sink) stamp(e *entry, unmapped bool, now time.Time, heard time.Duration) {
 	r, l := e.record, e.ledger
-	millis := s.ownTime(r)
+	if !fitsWriteTime(r.EventTime) && !s.warnedOfEventTime {
+		s.warnedOfEventTime = true
+		s.Log.Warn("an event time is too large to be in milliseconds; such records are written with the clock's time",
+			"record", r.Position(), "eventTime", r.EventTime)
+	}
+	millis := s.Catalog.ownTime(r)
 	l.take(e, millis, heard)
 
 	fixed := r.WriteTime

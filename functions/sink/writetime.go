@@ -70,6 +70,7 @@ func (t *tieTable) raise(l *ledger, row uint64, millis int64) int64 {
 		if before.count < microsPerMilli {
 			return millis*microsPerMilli + int64(before.count)
 		}
+		l.interleaved = true
 	}
 }
 
