@@ -37,7 +37,7 @@ func findAstraProxy(ctx context.Context, settings *config.Cassandra) (*astraProx
 		Proxy *astraProxy `json:"contact_info"`
 	}
 	if err := getMetadata(ctx, settings, &metadata); err != nil {
-		return nil, explainConnect(settings, fmt.Errorf("asking the bundle's metadata service: %w", err))
+		return nil, explainConnect(ctx, settings, fmt.Errorf("asking the bundle's metadata service: %w", err))
 	}
 	proxy := metadata.Proxy
 	if proxy == nil || proxy.Address == "" || len(proxy.ContactPoints) == 0 {

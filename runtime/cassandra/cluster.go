@@ -79,7 +79,7 @@ func (c *Cluster) open(ctx context.Context) (*session, error) {
 
 	opened, err := createSession(ctx, cluster)
 	if err != nil {
-		return nil, explainConnect(&c.settings, watcher.worst(err))
+		return nil, explainConnect(ctx, &c.settings, watcher.worst(err))
 	}
 	if datacenter, err = router.settleDC(); err != nil {
 		opened.Close()

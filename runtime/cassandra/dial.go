@@ -5,9 +5,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"net"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/gocql/gocql"
 
@@ -52,9 +54,63 @@ func (d *nodeDialer) dial(ctx context.Context, address, serverName string) (*goc
 	}
 	secure := tls.Dialer{NetDialer: &d.Dialer, Config: d.tls.Clone()}
 	secure.Config.ServerName = serverName
+	asked := false
+	secure.Config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		asked = true
+		for i := range d.tls.Certificates {
+			if certificate := &d.tls.Certificates[i]; request.SupportsCertificate(certificate) == nil {
+				return certificate, nil
+			}
+		}
+		return new(tls.Certificate), nil
+	}
 	conn, err := secure.DialContext(ctx, "tcp", address)
+	if err != nil && asked {
+		err = askedForCertificate{err}
+	}
 	return &gocql.DialedHost{Conn: conn, DisableCoalesce: true}, err
 }
+
+// askedForCertificate is a handshake that failed after the server asked for the client's certificate.
+// In TLS 1.2 the server's alert does not say that this was the trouble.
+type askedForCertificate struct{ error }
+
+func (a askedForCertificate) Unwrap() error { return a.error }
+
+// demandsTLS reports whether a contact point answers TLS and hangs up on plain text. Hanging up alone
+// proves nothing: a load balancer does that while its node is down.
+func (d *nodeDialer) demandsTLS(ctx context.Context) bool {
+	return slices.ContainsFunc(d.contactPoints, func(address string) bool {
+		return d.answersTLS(ctx, address) && d.hangsUpOnPlainText(ctx, address)
+	})
+}
+
+func (d *nodeDialer) answersTLS(ctx context.Context, address string) bool {
+	conn, err := (&tls.Dialer{NetDialer: &d.Dialer}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return is[*tls.CertificateVerificationError](err) || isAlert(err)
+	}
+	_ = conn.Close()
+	return true
+}
+
+func (d *nodeDialer) hangsUpOnPlainText(ctx context.Context, address string) bool {
+	const optionsRequest = "\x04\x00\x00\x00\x05\x00\x00\x00\x00"
+	conn, err := d.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	if _, err = io.WriteString(conn, optionsRequest); err == nil {
+		_, err = conn.Read(make([]byte, 1))
+	}
+	return isHangUp(err)
+}
+
+func isHangUp(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) }
 
 // namesOf returns the contact points and reverse DNS names that resolve to ip.
 func (d *nodeDialer) namesOf(ctx context.Context, ip net.IP) []string {

@@ -1,11 +1,11 @@
 package cassandra
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"sync"
@@ -50,11 +50,7 @@ func (w *connectWatcher) worst(fallback error) error {
 }
 
 // explainConnect names the setting that a failure to connect points to, if there is one.
-func explainConnect(settings *config.Cassandra, err error) error {
-	trust, identity, check := "ssl.truststore.path", "ssl.keystore.path", "ssl.hostnameValidation"
-	if settings.Astra != nil {
-		trust, identity, check = "cloud.secureConnectBundle", "cloud.secureConnectBundle", "cloud.secureConnectBundle"
-	}
+func explainConnect(ctx context.Context, settings *config.Cassandra, err error) error {
 	text := err.Error()
 	request, _ := errors.AsType[gocql.RequestError](err)
 	switch {
@@ -64,23 +60,50 @@ func explainConnect(settings *config.Cassandra, err error) error {
 		return &SettingError{"auth.password", "Cassandra refused the user name or password: " + request.Message()}
 	case strings.Contains(text, "authentication required"):
 		return &SettingError{"auth.username", "Cassandra asks for a login; set auth.username and auth.password"}
-	case is[x509.HostnameError](err):
-		return &SettingError{check, "Cassandra's certificate is for another host name: " + text}
-	case is[x509.UnknownAuthorityError](err):
-		return &SettingError{trust, "Cassandra's certificate is not signed by a trusted CA: " + text}
-	case is[x509.CertificateInvalidError](err):
-		return &SettingError{trust, "Cassandra's certificate is not valid: " + text}
-	case strings.Contains(text, "remote error: tls") && strings.Contains(text, "certificate"):
-		return &SettingError{identity, "Cassandra refused the client certificate, or asks for one: " + text}
-	case strings.Contains(text, "remote error: tls"):
-		return &SettingError{"ssl.provider", "Cassandra refused the TLS handshake; check the client certificate and ssl.cipherSuites: " + text}
-	case is[tls.RecordHeaderError](err):
-		return &SettingError{"ssl.provider", "Cassandra does not speak TLS on this port"}
-	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
-		return fmt.Errorf("the connection was closed at once; if Cassandra is up, check that ssl.* matches its client_encryption_options: %w", err)
+	case isHangUp(err):
+		if settings.TLS == nil && settings.Astra == nil && newNodeDialer(settings).demandsTLS(ctx) {
+			return &SettingError{"ssl.provider", "Cassandra expects TLS on this port; set ssl.provider to JDK, and ssl.truststore.path if its CA is private"}
+		}
+		return fmt.Errorf("the connection was closed at once: %w", err)
 	}
-	return err
+	key, problem := explainTLS(settings, err)
+	if key == "" {
+		return err
+	}
+	if settings.Astra != nil {
+		key = "cloud.secureConnectBundle"
+	}
+	return &SettingError{key, problem + ": " + text}
 }
+
+// explainTLS returns an empty key unless err is a handshake that one side refused.
+func explainTLS(settings *config.Cassandra, err error) (key, problem string) {
+	text := err.Error()
+	aboutCertificate := is[askedForCertificate](err) || strings.Contains(text, "certificate")
+	anonymous := settings.TLS != nil && len(settings.TLS.Certificates) == 0
+	switch {
+	case is[x509.HostnameError](err):
+		return "ssl.hostnameValidation", "Cassandra's certificate is for another host name"
+	case is[x509.UnknownAuthorityError](err):
+		return "ssl.truststore.path", "Cassandra's certificate is not signed by a trusted CA"
+	case is[x509.CertificateInvalidError](err), is[*tls.CertificateVerificationError](err):
+		return "ssl.truststore.path", "Cassandra's certificate is not valid"
+	case is[tls.RecordHeaderError](err):
+		return "ssl.provider", "Cassandra does not speak TLS on this port"
+	case is[*config.CipherSuiteError](err):
+		return "ssl.cipherSuites", "Cassandra prefers another cipher suite"
+	case !isAlert(err):
+		return "", ""
+	case aboutCertificate && anonymous:
+		return "ssl.keystore.path", "Cassandra asks for a client certificate"
+	case aboutCertificate:
+		return "ssl.keystore.path", "Cassandra refused the client certificate"
+	}
+	return "ssl.cipherSuites", "Cassandra refused the TLS handshake; it may have no cipher suite or version of TLS in common with this client"
+}
+
+// isAlert reports whether the server ended a connection with a TLS alert, for which crypto/tls exports no type.
+func isAlert(err error) bool { return strings.Contains(err.Error(), "remote error: tls") }
 
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)

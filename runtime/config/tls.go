@@ -155,6 +155,13 @@ func (l *loader) limitProtocols(c *tls.Config, name string) {
 	}
 }
 
+// A CipherSuiteError ends a handshake in which the server chose a suite that the settings leave out.
+type CipherSuiteError struct{ suite, key string }
+
+func (e *CipherSuiteError) Error() string {
+	return fmt.Sprintf("tls: the server chose %s, which %s does not list; add it, since every TLS 1.3 suite is offered", e.suite, e.key)
+}
+
 func (l *loader) limitSuites(c *tls.Config, name string) {
 	known := append(tls.CipherSuites(), tls.InsecureCipherSuites()...)
 	var versions []uint16
@@ -179,7 +186,7 @@ func (l *loader) limitSuites(c *tls.Config, name string) {
 	allowed, verify := c.CipherSuites, c.VerifyConnection
 	c.VerifyConnection = func(state tls.ConnectionState) error {
 		if !slices.Contains(allowed, state.CipherSuite) {
-			return fmt.Errorf("tls: the server chose %s, which %s does not list", tls.CipherSuiteName(state.CipherSuite), name)
+			return &CipherSuiteError{tls.CipherSuiteName(state.CipherSuite), name}
 		}
 		if verify == nil {
 			return nil

@@ -122,6 +122,9 @@ func tlsProblem(settings *tls.Config, err error) string {
 	if errors.As(err, new(x509.CertificateInvalidError)) || errors.As(err, new(*tls.CertificateVerificationError)) {
 		return fmt.Sprintf("the broker's certificate is not valid (%v)", err)
 	}
+	if suite, ok := errors.AsType[*config.CipherSuiteError](err); ok {
+		return suite.Error()
+	}
 	alert, ok := errors.AsType[*net.OpError](err)
 	switch {
 	case !ok || alert.Op != "remote error":

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/apache/pulsar-client-go/pulsar"
+
+	"cqlflow/runtime/config"
 )
 
 // A refusal is a failure to log in that waiting will not cure.
@@ -86,9 +88,23 @@ func (c *Client) greet(ctx context.Context) error {
 		if cause := c.logs.failure.Load(); cause != nil {
 			err = *cause
 		}
+		if broker.Scheme == "pulsar" && says(err, "EOF", "connection reset") && c.answersTLS(ctx, broker.Host) {
+			return refuse("Pulsar at %s expects TLS on that port; use a pulsar+ssl:// URL", broker)
+		}
 		failures = append(failures, c.explain(broker.String(), err))
 	}
 	return errors.Join(failures...)
+}
+
+// answersTLS tells a port that hangs up on plain text from a proxy whose broker is down. It sends no credentials.
+func (c *Client) answersTLS(ctx context.Context, address string) bool {
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: c.cfg.Pulsar.ConnectionTimeout}}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return errors.As(err, new(*tls.CertificateVerificationError)) || says(err, "remote error: tls")
+	}
+	_ = conn.Close()
+	return true
 }
 
 // brokerURLs splits a service URL such as pulsar://a,b:6650.
@@ -120,6 +136,8 @@ func (c *Client) explain(broker string, err error) error {
 		return refuse("the certificate of Pulsar at %s is not signed by a trusted CA; check pulsar.tlsTrustCertsFilePath: %w", broker, err)
 	case errors.As(err, new(x509.CertificateInvalidError)), errors.As(err, new(*tls.CertificateVerificationError)):
 		return refuse("the certificate of Pulsar at %s is not valid: %w", broker, err)
+	case errors.As(err, new(*config.CipherSuiteError)):
+		return refuse("Pulsar at %s prefers another cipher suite: %w", broker, err)
 	case errors.As(err, new(tls.RecordHeaderError)):
 		return refuse("Pulsar at %s does not speak TLS on that port: %w", broker, err)
 	case says(err, "remote error: tls") && says(err, "certificate"):

@@ -127,6 +127,9 @@ func settingsProblem(settings *config.Registry, err error) string {
 	if wrongName, ok := errors.AsType[x509.HostnameError](err); ok {
 		return fmt.Sprintf("its certificate is not for this host name (%v)", wrongName)
 	}
+	if suite, ok := errors.AsType[*config.CipherSuiteError](err); ok {
+		return suite.Error()
+	}
 	alert, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.As(err, new(x509.UnknownAuthorityError)):
