@@ -19,8 +19,9 @@ type File struct {
 	// hiddenEntries is set when the source declares maps without spelling out their entry messages.
 	hiddenEntries bool
 
-	mutex   sync.Mutex
-	planned planner
+	mutex       sync.Mutex
+	planned     planner
+	ambiguities map[ambiguous]*ambiguous
 }
 
 // Compile reads a file as a schema registry holds it: .proto text, or a base64 FileDescriptorProto.
@@ -46,7 +47,7 @@ func Compile(source string, imports map[string]string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{descriptor: descriptor, hiddenEntries: root.hiddenEntries, planned: planner{}}, nil
+	return &File{descriptor: descriptor, hiddenEntries: root.hiddenEntries, planned: planner{}, ambiguities: map[ambiguous]*ambiguous{}}, nil
 }
 
 // Message returns the schema of the message that Confluent's framing points at: the first index
@@ -55,37 +56,42 @@ func (f *File) Message(indexes []int) (codec.Schema, error) {
 	if len(indexes) == 0 {
 		indexes = []int{0}
 	}
-	var found protoreflect.MessageDescriptor
-	messages := f.descriptor.Messages()
-	for _, index := range indexes {
-		if found = f.messageAt(messages, index); found == nil {
-			return nil, fmt.Errorf("the Protobuf schema has no message at indexes %.60s", fmt.Sprint(indexes))
-		}
-		messages = found.Messages()
+	shown, described := f.find(indexes, f.hiddenEntries), f.find(indexes, false)
+	if shown == nil && described == nil {
+		return nil, fmt.Errorf("the Protobuf schema has no message at indexes %.60s", fmt.Sprint(indexes))
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	return f.planned.message(found), nil
+	switch {
+	case shown == nil:
+		return f.planned.message(described), nil
+	case described == nil || described == shown:
+		return f.planned.message(shown), nil
+	}
+	candidates := ambiguous{f.planned.message(shown), f.planned.message(described)}
+	if f.ambiguities[candidates] == nil {
+		f.ambiguities[candidates] = new(candidates)
+	}
+	return f.ambiguities[candidates], nil
 }
 
-// messageAt counts the messages that the source shows, as Confluent's Java client does. Clients that
-// work from descriptors also count the entry message behind each map, so that is tried second.
-func (f *File) messageAt(messages protoreflect.MessageDescriptors, index int) protoreflect.MessageDescriptor {
-	if index < 0 || index >= messages.Len() {
-		return nil
-	}
-	for i, shown := 0, 0; f.hiddenEntries && i < messages.Len(); i++ {
-		if m := messages.Get(i); !m.IsMapEntry() {
-			if shown == index {
-				return m
+// find follows indexes, counting the entry message behind each map or not. It returns nil if they
+// lead nowhere.
+func (f *File) find(indexes []int, skipEntries bool) (found protoreflect.MessageDescriptor) {
+	messages := f.descriptor.Messages()
+	for _, index := range indexes {
+		for i := 0; skipEntries && i <= index && i < messages.Len(); i++ {
+			if messages.Get(i).IsMapEntry() {
+				index++
 			}
-			shown++
 		}
+		if index < 0 || index >= messages.Len() || messages.Get(index).IsMapEntry() {
+			return nil
+		}
+		found = messages.Get(index)
+		messages = found.Messages()
 	}
-	if m := messages.Get(index); !m.IsMapEntry() {
-		return m
-	}
-	return nil
+	return found
 }
 
 // FromDescriptorSet returns the schema of the message with this full name, which the named file of a

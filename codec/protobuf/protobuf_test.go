@@ -231,6 +231,29 @@ func TestMessageIndexes(t *testing.T) {
 	}
 }
 
+func TestAmbiguousMessageIndexes(t *testing.T) {
+	f := mustCompile(t, proto3+`message Outer {
+		map<string, int32> m = 1;
+		message A { string a = 1; int32 x = 3; repeated int32 list = 4; }
+		message B { int32 b = 1; int32 y = 3; }
+	}`, nil)
+	s, err := f.Message([]int{0, 1}) // B to Java, and A to Python
+	if again, _ := f.Message([]int{0, 1}); err != nil || again != s {
+		t.Fatalf("error %v, or two schemas", err)
+	}
+	for data, want := range map[string]string{
+		"\x08\x07":     `{"b":7,"y":0}`,
+		"\x0a\x01z":    `{"a":"z","x":0,"list":[]}`,
+		"\x22\x01\x07": `{"a":"","x":0,"list":[7]}`,
+		"\x18\x07":     `{"b":0,"y":7}`, // fits both
+		"\x28\x07":     `{"b":0,"y":0}`, // fits neither
+	} {
+		if got := outcome(s, whole, []byte(data)); got != want {
+			t.Errorf("%q gave %s, want %s", data, got, want)
+		}
+	}
+}
+
 func TestWireForms(t *testing.T) {
 	s := first(t, mustCompile(t, proto3+`message M { repeated int32 n = 1; string s = 2; M next = 3; repeated float x = 4; }`, nil))
 	var deep []byte
