@@ -50,17 +50,29 @@ func (r *typedReader) Read(data []byte) (*codec.Decoded, error) {
 		if field.Kind == codec.Absent && r.declared[n] {
 			field.Kind = codec.Null
 		}
-		typeScalar(field)
+		markTyped(field)
 	}
-	typeScalar(&r.out.Whole)
+	markTyped(&r.out.Whole)
 	if r.out.Whole.Kind == codec.Object {
 		r.completeRecord(&r.out.Whole)
 	}
 	return &r.out, nil
 }
 
-func typeScalar(v *codec.Value) {
-	v.Untyped = v.Kind == codec.List || v.Kind == codec.Object
+// markTyped leaves an array, and the scalars inside an object, to convert as JSON does.
+func markTyped(v *codec.Value) {
+	v.Untyped = v.Kind == codec.List
+	markRecords(v)
+}
+
+// markRecords lets an object, and those that are its members, fill a tuple as a record does.
+func markRecords(v *codec.Value) {
+	if v.Kind == codec.Object {
+		v.Untyped = false
+		for i := range v.Items {
+			markRecords(&v.Items[i])
+		}
+	}
 }
 
 // completeRecord types the members of record and adds the declared fields that it lacks.
@@ -68,7 +80,7 @@ func (r *typedReader) completeRecord(record *codec.Value) {
 	clear(r.present)
 	for i := range record.Items {
 		member := &record.Items[i]
-		typeScalar(member)
+		markTyped(member)
 		if n := r.schema.declared.find(member.Name); n >= 0 {
 			r.present[n] = true
 		}
@@ -79,5 +91,5 @@ func (r *typedReader) completeRecord(record *codec.Value) {
 			r.pending = append(r.pending, r.schema.nulls[n])
 		}
 	}
-	record.Untyped, record.Items = false, r.collect(0)
+	record.Items = r.collect(0)
 }
