@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"cqlflow/runtime/config"
@@ -25,12 +27,18 @@ func newTryCommand() *cobra.Command {
 				return err
 			}
 			defer p.Close()
+			if err := requireSink(command, p, "cqlflow tail shows a source's messages"); err != nil {
+				return err
+			}
 			if err := openForTrial(command, p, problems, schemaPath); err != nil {
 				return err
 			}
 			trial := pipeline.Trial{Catalog: p.Catalog, Out: command.OutOrStdout()}
 			if err := trial.ShowSamples(command.Context(), p.Config, command.InOrStdin()); err != nil {
 				return err
+			}
+			if trial.Passed+trial.Failed == 0 {
+				fmt.Fprintln(command.ErrOrStderr(), "there were no messages on standard input")
 			}
 			return trial.Err()
 		},

@@ -34,5 +34,8 @@ func (lz4Frames) Decode(frame []byte) ([]byte, error) {
 		return data, nil
 	}
 	n, err := lz4.UncompressBlock(frame[4:], data)
-	return data[:n], err
+	if err == nil && n < len(data) {
+		err = errors.New("an LZ4 frame from Cassandra is shorter than it says")
+	}
+	return data, err
 }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -28,15 +29,20 @@ const maxSampleBytes = 64 << 20
 
 // A sample is a message as people type it.
 type sample struct {
-	Topic      string
+	Topic      string `json:"topic"`
 	Key, Value json.RawMessage
-	Headers    map[string]json.RawMessage
-	EventTime  int64
+	Headers    map[string]json.RawMessage `json:"headers"`
+	EventTime  int64                      `json:"eventTime"`
+}
+
+// asUTF8 drops a byte order mark, and converts the UTF-16 that it may announce.
+func asUTF8(in io.Reader) io.Reader {
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 }
 
 // ShowSamples shows each message in a stream of JSON lines. A line that is none counts as a failure.
 func (t *Trial) ShowSamples(ctx context.Context, cfg *config.Config, in io.Reader) error {
-	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(asUTF8(in))
 	lines.Buffer(nil, maxSampleBytes)
 	number := int64(1)
 	for ; lines.Scan(); number++ {
@@ -56,12 +62,10 @@ func (t *Trial) ShowSamples(ctx context.Context, cfg *config.Config, in io.Reade
 }
 
 func parseSample(cfg *config.Config, line []byte) (r functions.Record, err error) {
-	var s sample
-	decoder := json.NewDecoder(bytes.NewReader(line))
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&s); err == nil && len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0 {
-		err = errors.New("there is more after the object")
+	if !utf8.Valid(line) { // which the decoder would mend without a word
+		return r, errors.New("the line is not UTF-8; save the file as UTF-8")
 	}
+	s, err := decodeSample(line)
 	if err != nil {
 		return r, fmt.Errorf(`each line is one object like {"topic": "orders", "key": "7", "value": {"total": 1}, "headers": {}}: %w`, err)
 	}
@@ -77,6 +81,24 @@ func parseSample(cfg *config.Config, line []byte) (r functions.Record, err error
 	}
 	r.EventTime, r.PublishTime = s.EventTime, time.Now().UnixMilli()
 	return r, nil
+}
+
+func decodeSample(line []byte) (s sample, err error) {
+	if line = bytes.TrimSpace(line); line[0] != '{' {
+		return s, errors.New("this one does not begin with {")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&s)
+	switch wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err); {
+	case mistyped:
+		err = fmt.Errorf("%s cannot be this %s; topic is a string, headers an object and eventTime whole milliseconds", wrong.Field, wrong.Value)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("the object does not end on this line")
+	case err == nil && int(decoder.InputOffset()) < len(line):
+		err = errors.New("there is more after the object")
+	}
+	return s, err
 }
 
 func sampleTopic(cfg *config.Config, given string) (string, error) {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 
 	"cqlflow/codec/cql"
@@ -18,13 +19,21 @@ type schemaFile struct {
 
 // ReadSchemaFile reads CREATE statements, such as DESCRIBE prints.
 func ReadSchemaFile(path string) (sink.Schema, error) {
-	text, err := os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(asUTF8(file))
 	if err != nil {
 		return nil, err
 	}
 	tables, err := cql.ParseSchema(string(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(tables) == 0 {
+		return nil, fmt.Errorf("%s has no CREATE TABLE statement", path)
 	}
 	return &schemaFile{path, tables}, nil
 }
