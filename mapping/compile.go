@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"cqlflow/codec/cql"
+	"cqlflow/codec/spelling"
 )
 
 // Compile makes the plan that writes to table as spec says. query describes spec.Query, and is nil
@@ -161,21 +160,12 @@ func (d *draft) checkCounter(p *Plan) {
 
 // suggest returns the end of a sentence that offers the candidate most like name, if one is near.
 func suggest(name string, candidates []string) string {
-	const longest = 256 // the distance is quadratic
-	best, least := "", 1+max(2, len(name)/3)
-	for _, c := range candidates {
-		if strings.EqualFold(c, name) {
-			return fmt.Sprintf("; names are case-sensitive here, so write %s", c)
-		}
-		if len(name) > longest {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(c)); distance < least {
-			best, least = c, distance
-		}
-	}
-	if best == "" || least >= len(name) {
+	switch nearest := spelling.Nearest(name, candidates); {
+	case nearest == "":
 		return ""
+	case strings.EqualFold(nearest, name):
+		return "; names are case-sensitive here, so write " + nearest
+	default:
+		return "; did you mean " + nearest + "?"
 	}
-	return fmt.Sprintf("; did you mean %s?", best)
 }

@@ -10,7 +10,7 @@ import (
 // Nearest returns the candidate closest to name, whatever its case, or "" if none is close.
 func Nearest(name string, candidates []string) string {
 	name = strings.ToLower(name)
-	nearest, limit := "", max(2, len(name)/3)
+	nearest, limit := "", min(max(2, len(name)/3), len(name)-1) // something of the name must remain
 	for _, candidate := range candidates {
 		if lengths := len(candidate) - len(name); lengths > limit || -lengths > limit {
 			continue
