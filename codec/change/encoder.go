@@ -18,8 +18,8 @@ type Options struct {
 	KeyIncludesTable        bool
 }
 
-// tableField is the key field that KeyIncludesTable adds.
-var tableField = cql.Column{Name: "__table", Type: textType, Role: cql.PartitionKey}
+// TableField is the key field that KeyIncludesTable adds.
+var TableField = cql.Column{Name: "__table", Type: textType, Role: cql.PartitionKey}
 
 var textType = &cql.Type{Kind: cql.Text}
 
@@ -62,7 +62,7 @@ func NewEncoder(table *cql.Table, o Options) (*Encoder, error) {
 		return nil, err
 	}
 	if c.key = c.eventKey; o.KeyIncludesTable {
-		if c.key, err = newRecord(o.Name, append(key, tableField), c.avro); err != nil {
+		if c.key, err = newRecord(o.Name, append(key, TableField), c.avro); err != nil {
 			return nil, fmt.Errorf("keyIncludesTable: %w", err)
 		}
 	}

@@ -37,8 +37,9 @@ type draft struct {
 }
 
 // Split returns an update's events, in an order in which applying them one after another gives
-// what Cassandra's rules give: by write time, and without what the update itself deletes. They
-// point into u and into the Splitter, and last until its next call. See Event.Clone.
+// what Cassandra's rules give: by write time, and without what the update's own partition, row and
+// collection deletions cover. They point into u and into the Splitter, and last until its next
+// call. See Event.Clone.
 func (s *Splitter) Split(u *commitlog.Update) ([]Event, error) {
 	if cap(s.events) > keptItems || cap(s.cells) > keptItems || cap(s.bytes)+s.hashed > keptBytes {
 		*s = Splitter{}
@@ -113,9 +114,8 @@ func (s *Splitter) begin(op Op, timestamp int64) int {
 	return i
 }
 
-// sort puts the events in order of time. A deletion covers writes of its own time, so a range goes
-// after those. The node leaves out what a range in the same update covers, and this way nothing
-// depends on that.
+// sort puts the events in order of time. Telling which rows lie in a range would take the table's
+// clustering order, so a range instead goes after the writes of its own time, which it covers.
 func (s *Splitter) sort() {
 	order := func(a, b Event) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), compareBools(a.Op == DeleteRange, b.Op == DeleteRange))
