@@ -3,6 +3,9 @@ package source
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
 
 	"cqlflow/codec/commitlog"
 	"cqlflow/codec/cql"
@@ -42,10 +45,53 @@ type Entry struct {
 	DDL []DDL
 }
 
-// A DDL is a change to a captured table. Gaining cdc = true is a create, and losing it an alter.
+// A DDL is a change to a captured table. Being captured for the first time is a create, and losing
+// cdc = true is an alter.
 type DDL struct {
 	Op    string     // "create", "alter", "drop" or "truncate"
 	Table *cql.Table // as the change left it; for a drop, as it last was
 	Time  int64      // microseconds
 	CQL   string     // the CREATE statement of Table
+}
+
+// Discovers reports whether Include could match some table of a keyspace or, given "", of any.
+func (s *Settings) Discovers(keyspace string) bool {
+	return slices.ContainsFunc(s.Include, func(pattern *regexp.Regexp) bool {
+		return keyspace == "" || mayBeginWith(pattern, keyspace+".")
+	})
+}
+
+// mayBeginWith reports whether an anchored pattern could match some text with a prefix. It takes every
+// assertion for true, and so errs towards yes.
+func mayBeginWith(pattern *regexp.Regexp, prefix string) bool {
+	parsed, err := syntax.Parse(pattern.String(), syntax.Perl)
+	if err != nil {
+		return true
+	}
+	program, err := syntax.Compile(parsed.Simplify())
+	if err != nil {
+		return true
+	}
+	text, tried := []rune(prefix), map[[2]int]bool{}
+	var run func(pc uint32, at int) bool
+	run = func(pc uint32, at int) bool {
+		if at == len(text) {
+			return true
+		}
+		if tried[[2]int{int(pc), at}] {
+			return false
+		}
+		tried[[2]int{int(pc), at}] = true
+		switch step := &program.Inst[pc]; step.Op {
+		case syntax.InstMatch, syntax.InstFail:
+			return false
+		case syntax.InstAlt, syntax.InstAltMatch:
+			return run(step.Out, at) || run(step.Arg, at)
+		case syntax.InstCapture, syntax.InstEmptyWidth, syntax.InstNop:
+			return run(step.Out, at)
+		default:
+			return step.MatchRune(text[at]) && run(step.Out, at+1)
+		}
+	}
+	return run(uint32(program.Start), 0)
 }

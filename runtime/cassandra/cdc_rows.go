@@ -1,0 +1,160 @@
+package cassandra
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"cqlflow/codec/commitlog"
+	"cqlflow/functions/source"
+)
+
+const (
+	// pageRows bounds what one read holds in memory.
+	pageRows = 256
+	// columnsLife is how long a table's columns are trusted, unless the server refuses them sooner.
+	columnsLife = time.Second
+)
+
+// Rows reads rows back from the cluster. It implements source.Rows.
+type Rows struct {
+	cluster *Cluster
+	local   *Node
+	dialect atomic.Int32
+	tables  sync.Map // commitlog.TableID -> *tableNow
+}
+
+// Rows returns a reader that takes definitions from the local node, as another may not yet know a new table.
+func (c *Cluster) Rows(local *Node) *Rows { return &Rows{cluster: c, local: local} }
+
+type tableNow struct {
+	mu      sync.Mutex
+	columns []commitlog.ColumnRow
+	readAt  time.Time
+	plan    *readPlan
+}
+
+// Read visits a selection's rows, asking one of their replicas.
+func (r *Rows) Read(ctx context.Context, s source.Selection, visit func(*source.StoredRow) bool) error {
+	began, visited := time.Now(), false
+	trustedFrom := began.Add(-columnsLife)
+	for d := dialect(r.dialect.Load()); ; {
+		plan, err := r.plan(ctx, s.Table, trustedFrom)
+		if plan == nil {
+			return err
+		}
+		err = r.readAll(ctx, plan, s, d, func(row *source.StoredRow) bool {
+			visited = true
+			return visit(row)
+		})
+		invalid := hasCode(err, gocql.ErrCodeInvalid) || hasCode(err, gocql.ErrCodeSyntax)
+		switch {
+		case err == nil:
+			if d > dialect(r.dialect.Load()) {
+				r.dialect.Store(int32(d))
+			}
+			return nil
+		case invalid && !visited && trustedFrom.Before(began):
+			trustedFrom = began
+		case invalid && (visited || missingSchema.MatchString(serverMessage(err))): // it is changing, or the coordinator lags
+			return fmt.Errorf("reading %s: %w", s.Table, err)
+		case invalid && d < noCollections:
+			d++
+		case invalid, hasCode(err, gocql.ErrCodeUnauthorized):
+			return &source.RefusedError{Err: fmt.Errorf("reading %s: %w", s.Table, err)}
+		default:
+			return fmt.Errorf("reading %s: %w", s.Table, err)
+		}
+	}
+}
+
+func serverMessage(err error) string {
+	if request, answered := errors.AsType[gocql.RequestError](err); answered {
+		return request.Message()
+	}
+	return ""
+}
+
+// plan returns nil if the table is gone. It looks at the table again if it last did before trustedFrom.
+func (r *Rows) plan(ctx context.Context, table *commitlog.Table, trustedFrom time.Time) (*readPlan, error) {
+	entry, found := r.tables.Load(table.ID)
+	if !found {
+		entry, _ = r.tables.LoadOrStore(table.ID, new(tableNow))
+	}
+	now := entry.(*tableNow)
+	now.mu.Lock()
+	defer now.mu.Unlock()
+	isNews := now.plan == nil || now.plan.table != table
+	if now.readAt.Before(trustedFrom) || isNews && len(now.columns) > 0 {
+		readAt := time.Now()
+		columns, err := r.local.columnsNow(ctx, table)
+		switch {
+		case err != nil && isNews:
+			return nil, fmt.Errorf("reading the definition of %s: %w", table, err)
+		case err != nil: // the other replicas can still be read
+			now.readAt = time.Now()
+			return now.plan, nil
+		case isNews:
+			_ = r.cluster.readReplication(ctx, table.Keyspace) // without it, any node serves
+		}
+		now.columns, now.readAt, now.plan = columns, readAt, newReadPlan(table, columns)
+	}
+	return now.plan, nil
+}
+
+func (r *Rows) readAll(ctx context.Context, plan *readPlan, s source.Selection, d dialect, visit func(*source.StoredRow) bool) error {
+	ctx = routed(ctx, r.cluster.Replicas(s.Table.Keyspace, partitionKey(s.Key[:len(s.Table.PartitionKey())])))
+	clause, selectors := plan.selectClause(s.Static, d)
+	for _, part := range cutSlices(s.Key, s.Start, s.End) {
+		conditions, args := plan.conditions(part)
+		if s.Static {
+			conditions += " LIMIT 1"
+		}
+		for state, first := []byte(nil), true; first || len(state) > 0; first = false {
+			var rows []*source.StoredRow
+			err := r.cluster.use(ctx, func(session *session) (err error) {
+				query := session.Query(clause+conditions, args...).WithContext(ctx).Consistency(gocql.LocalQuorum)
+				state, err = scanPage(query.PageSize(pageRows).PageState(state), func(values []rawValue) {
+					rows = append(rows, plan.storedRow(selectors, values))
+				})
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			for _, row := range rows {
+				if !visit(row) {
+					return nil
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// scanPage gives each row's values as the server sent them, and returns the state for the next page.
+//
+// The driver takes a tuple apart, after which null looks like a tuple of nulls. So it is told that each column
+// is a blob, in metadata that belongs to this page alone, and given spare places for the members it counts.
+func scanPage(query *gocql.Query, each func([]rawValue)) ([]byte, error) {
+	page := query.NoSkipMetadata().Iter()
+	columns := page.Columns()
+	values := make([]rawValue, len(columns))
+	places, spare := make([]any, len(columns)), 0
+	for i := range columns {
+		if tuple, ok := columns[i].TypeInfo.(gocql.TupleTypeInfo); ok {
+			columns[i].TypeInfo, spare = gocql.NewNativeType(protocolVersion, gocql.TypeBlob, ""), spare+len(tuple.Elems)-1
+		}
+		places[i] = &values[i]
+	}
+	places = append(places, make([]any, spare)...)
+	for page.Scan(places...) {
+		each(values)
+	}
+	return page.PageState(), page.Close()
+}
