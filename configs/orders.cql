@@ -10,4 +10,4 @@ CREATE TABLE IF NOT EXISTS shop.orders (
     placed_at timestamp,
     items list<text>,
     ship_to frozen<address>
-);
+) WITH cdc = true;

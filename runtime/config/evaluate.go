@@ -41,7 +41,7 @@ func (l *loader) evaluateOne(s *setting) bool {
 	case s.shape == document.Complex:
 		l.fail(s.canonical, "cannot be a list of lists or maps")
 		return false
-	case s.shape == document.List && s.kind != kindList && s.kind != kindMapping:
+	case s.shape == document.List && s.kind != kindList && s.kind != kindPatterns && s.kind != kindMapping:
 		l.fail(s.canonical, "takes one value, not a list; put quotes round a value that starts with [")
 		return false
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -9,7 +10,8 @@ import (
 // A match is a name found in the table.
 type match struct {
 	*key
-	server server
+	server    server
+	direction direction
 	// canonical is the name as the table spells it, with its placeholders filled by parts.
 	canonical string
 	parts     []string
@@ -39,7 +41,10 @@ var index = sync.OnceValue(func() *keyIndex {
 	for _, g := range groups {
 		for i := range g.keys {
 			for n, scope := range g.prefixes() {
-				m := match{key: &g.keys[i], server: g.server, canonical: scope + g.keys[i].name}
+				m := match{key: &g.keys[i], server: g.server, direction: cmp.Or(g.keys[i].only, g.only, both), canonical: scope + g.keys[i].name}
+				if section(scope) == "route" {
+					m.direction = sinks
+				}
 				for _, written := range spellingsOf(m, n == 0) {
 					x.add(spelling{written: written, match: m})
 				}
@@ -105,6 +110,9 @@ func unquoteName(name string) string {
 	}
 	return name
 }
+
+// suits reports whether the key belongs in a file of the given direction.
+func (m match) suits(d direction) bool { return m.direction == both || m.direction == d }
 
 // isFamily reports whether the key stands for everything under its name too.
 func (k *key) isFamily() bool { return strings.HasSuffix(k.name, ".*") }

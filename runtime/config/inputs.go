@@ -2,9 +2,7 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 )
@@ -14,19 +12,19 @@ var (
 	pulsarTopic = regexp.MustCompile(`^(?:((?:non-)?persistent://)?([\w=:.-]+/[\w=:.-]+/))?([^/\s]+?)(?:-partition-\d+)?$`)
 )
 
-// A source is a topic or a pattern, and the key that names it.
-type source struct{ text, key string }
+// An input is a topic or a pattern, and the key that names it.
+type input struct{ text, key string }
 
 // inputs decides what is read, and checks it against the sections and the dead-letter topic.
 func (l *loader) inputs(c *Config) {
-	topics, patterns := l.sources()
+	topics, patterns := l.askedFor()
 	c.TopicsPattern = l.pattern(patterns)
 	sections := l.sectionTopics()
 	if len(sections) == 0 && len(l.under("route")) == 0 && len(topics) == 0 && !l.given("topics") {
 		l.fail("topic", "no table is configured; add topic.<topic>.<keyspace>.<table>.mapping, or a route")
 		return
 	}
-	listed, before := sourcesOf("topics", l.list("topics")), len(l.problems)
+	listed, before := inputsOf("topics", l.list("topics")), len(l.problems)
 	if len(topics) == 0 && len(patterns) == 0 && !l.invalid("inputs") && !l.invalid("topicsPattern") {
 		topics = l.defaultInputs(listed, sections)
 	}
@@ -45,29 +43,29 @@ func (l *loader) inputs(c *Config) {
 		}
 	}
 	if c.DeadLetterTopic = l.text("deadLetterTopic"); c.DeadLetterTopic != "" {
-		if full, short, ok := l.splitTopic(c, source{c.DeadLetterTopic, "deadLetterTopic"}); ok && fullNames[short] == full {
+		if full, short, ok := l.splitTopic(c, input{c.DeadLetterTopic, "deadLetterTopic"}); ok && fullNames[short] == full {
 			l.fail("deadLetterTopic", "%s is also an input, so bad records would go round for ever", quote(c.DeadLetterTopic))
 		}
 	}
 }
 
-func sourcesOf(key string, texts []string) []source {
-	var sources []source
+func inputsOf(key string, texts []string) []input {
+	var inputs []input
 	for _, text := range texts {
-		sources = append(sources, source{text, key})
+		inputs = append(inputs, input{text, key})
 	}
-	return sources
+	return inputs
 }
 
-// sources returns the topics and patterns that were asked for outright.
-func (l *loader) sources() (topics, patterns []source) {
-	topics = sourcesOf("inputs", l.list("inputs"))
+// askedFor returns the topics and patterns that were asked for outright.
+func (l *loader) askedFor() (topics, patterns []input) {
+	topics = inputsOf("inputs", l.list("inputs"))
 	if pattern := l.text("topicsPattern"); pattern != "" {
-		patterns = append(patterns, source{pattern, "topicsPattern"})
+		patterns = append(patterns, input{pattern, "topicsPattern"})
 	}
 	for _, s := range append(l.under("topicToSchemaType"), l.under("inputSpecs")...) {
 		if s.name == "topicToSchemaType.<topic>" {
-			topics = append(topics, source{s.parts[0], s.canonical})
+			topics = append(topics, input{s.parts[0], s.canonical})
 		} else {
 			l.specTopics = append(l.specTopics, s.parts[0])
 		}
@@ -82,31 +80,31 @@ func (l *loader) sources() (topics, patterns []source) {
 			continue
 		}
 		if l.flag(key + ".regexPattern") {
-			patterns = append(patterns, source{name, key})
+			patterns = append(patterns, input{name, key})
 		} else {
-			topics = append(topics, source{name, key})
+			topics = append(topics, input{name, key})
 		}
 	}
 	return topics, patterns
 }
 
-func (l *loader) defaultInputs(listed []source, sections []string) []source {
+func (l *loader) defaultInputs(listed []input, sections []string) []input {
 	if l.given("topics") {
 		return listed
 	}
 	if len(sections) == 0 {
 		l.fail("route", "has no topics to route; set topicsPattern or inputs")
 	}
-	var topics []source
+	var topics []input
 	for _, topic := range sections {
 		if sectionName.MatchString(topic) {
-			topics = append(topics, source{topic, "topic." + topic})
+			topics = append(topics, input{topic, "topic." + topic})
 		}
 	}
 	return topics
 }
 
-func (l *loader) pattern(patterns []source) string {
+func (l *loader) pattern(patterns []input) string {
 	if len(patterns) == 0 {
 		return ""
 	}
@@ -116,16 +114,15 @@ func (l *loader) pattern(patterns []source) string {
 			l.fail(other.key, "is a second pattern, after %s; join them in one with |", first.key)
 		}
 	}
-	var fault *syntax.Error
-	if _, err := regexp.Compile(first.text); errors.As(err, &fault) {
-		l.fail(first.key, "%s is not a regular expression: %s; the syntax is RE2, in which .* matches anything and there is no look-around", quote(first.text), fault.Code)
+	if err := checkPattern(first.text); err != nil {
+		l.fail(first.key, "%s %v", quote(first.text), err)
 		return ""
 	}
 	return first.text
 }
 
 // addInputs fills c.Inputs, and returns the topics' full names by their short ones.
-func (l *loader) addInputs(c *Config, topics []source, sections []string) map[string]string {
+func (l *loader) addInputs(c *Config, topics []input, sections []string) map[string]string {
 	fullNames, added := map[string]string{}, map[string]bool{}
 	for _, topic := range topics {
 		full, short, ok := l.splitTopic(c, topic)
@@ -147,7 +144,7 @@ func (l *loader) addInputs(c *Config, topics []source, sections []string) map[st
 }
 
 // splitTopic checks a topic's name. Neither result has a partition suffix.
-func (l *loader) splitTopic(c *Config, topic source) (full, short string, ok bool) {
+func (l *loader) splitTopic(c *Config, topic input) (full, short string, ok bool) {
 	if c.Kafka != nil {
 		if ok = kafkaTopic.MatchString(topic.text); !ok {
 			l.fail(topic.key, "%s is not a Kafka topic's name: use up to 249 letters, digits, '.', '_' and '-'", quote(topic.text))
@@ -162,7 +159,7 @@ func (l *loader) splitTopic(c *Config, topic source) (full, short string, ok boo
 	return cmp.Or(m[1], "persistent://") + cmp.Or(m[2], "public/default/") + m[3], m[3], true
 }
 
-func (l *loader) requireTable(topic source, short string, sections []string) {
+func (l *loader) requireTable(topic input, short string, sections []string) {
 	routed := len(l.under("route")) > 0
 	if slices.Contains(sections, short) || routed && strings.HasPrefix(short, l.text("route.topicPrefix")) {
 		return

@@ -27,8 +27,15 @@ func (l *loader) isConnectFile() bool {
 	return false
 }
 
-// readsKafka chooses the broker.
-func (l *loader) readsKafka(connect bool) bool {
+func (l *loader) activity() string {
+	if l.direction == sources {
+		return "this source publishes to"
+	}
+	return "this sink reads"
+}
+
+// usesKafka chooses the broker.
+func (l *loader) usesKafka(connect bool) bool {
 	chosenBy := ""
 	if connect {
 		chosenBy = "connector.class"
@@ -40,15 +47,15 @@ func (l *loader) readsKafka(connect bool) bool {
 	}
 	switch {
 	case chosenBy == "" || l.Hosted:
-		l.excuseServer("this sink reads Pulsar until kafka.bootstrap.servers is set", kafkaServer)
+		l.excuseServer(l.activity()+" Pulsar until kafka.bootstrap.servers is set", kafkaServer)
 		return false
 	case l.given("pulsar.serviceUrl"):
-		l.fail("pulsar.serviceUrl", "cannot be set with %s: a sink reads either Pulsar or Kafka", chosenBy)
+		l.fail("pulsar.serviceUrl", "cannot be set with %s: %s either Pulsar or Kafka", chosenBy, strings.Replace(l.activity(), "this", "a", 1))
 		l.excuseServer("", pulsarServer)
 	}
-	const reason = "this sink reads Kafka"
+	reason := l.activity() + " Kafka"
 	l.excuseServer(reason, pulsarServer)
-	for _, k := range pulsarIOKeys {
+	for _, k := range slices.Concat(pulsarIOKeys, pulsarIOSinkKeys) {
 		first, _, _ := strings.Cut(k.name, ".")
 		l.excuse(reason, first)
 	}

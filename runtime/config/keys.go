@@ -22,7 +22,18 @@ type key struct {
 	// relaxes marks a security key that protects nothing, so that leaving it unused is no error.
 	relaxes bool
 	effect  effect
+	only    direction // in place of its group's
 }
+
+// A direction is the kind of file that a key belongs in.
+type direction uint8
+
+const (
+	unstated direction = iota
+	sinks
+	sources
+	both
+)
 
 type kind uint8
 
@@ -36,6 +47,7 @@ const (
 	kindChoice               // string, spelled as in choices
 	kindClass                // a choice that may be written as a Java class
 	kindList                 // []string
+	kindPatterns             // []*regexp.Regexp, each anchored
 	kindMapping              // string, which may be written as a list
 	kindFile                 // string: a path, or content
 )
@@ -54,6 +66,7 @@ const (
 type group struct {
 	id     string
 	server server
+	only   direction
 	// scopes are the prefixes under which the keys exist, each as a setting of its own. The page
 	// shows the first.
 	scopes []string
@@ -72,22 +85,27 @@ const (
 
 // groups is the whole table. Names with placeholders are tried in this order.
 var groups = []group{
-	{id: "inputs", keys: inputKeys},
-	{id: "sink", keys: sinkKeys},
+	{id: "inputs", only: sinks, keys: inputKeys},
+	{id: "sink", only: sinks, keys: sinkKeys},
 	{id: "codec", scopes: []string{"topic.<topic>.codec.", "route.codec."}, keys: codecKeys},
-	{id: "table", scopes: []string{"topic.<topic>.<keyspace>.<table>.", "route."}, keys: tableKeys},
-	{id: "route", keys: routeKeys},
+	{id: "table", only: sinks, scopes: []string{"topic.<topic>.<keyspace>.<table>.", "route."}, keys: tableKeys},
+	{id: "route", only: sinks, keys: routeKeys},
+	{id: "cdc", only: sources, scopes: []string{"cdc."}, keys: cdcKeys},
+	{id: "capture", only: sources, scopes: []string{"cdc.", "topic.<topic>.<keyspace>.<table>."}, keys: captureKeys},
 	{id: "cassandra", server: cassandraServer, keys: cassandraKeys},
 	{id: "driver", server: cassandraServer, scopes: []string{driver}, keys: driverKeys},
 	{id: "pulsar", server: pulsarServer, scopes: []string{"pulsar."}, keys: pulsarKeys},
 	{id: "pulsar-io", keys: pulsarIOKeys},
+	{id: "pulsar-io-sink", only: sinks, keys: pulsarIOSinkKeys},
+	{id: "pulsar-io-source", only: sources, keys: pulsarIOSourceKeys},
 	{id: "kafka", server: kafkaServer, scopes: kafkaScopes, keys: kafkaClientKeys},
 	{id: "kafka-ssl", server: kafkaServer, scopes: append(kafkaScopes[:len(kafkaScopes):len(kafkaScopes)], registryScopes...), keys: kafkaSSLKeys},
-	{id: "kafka-consumer", server: kafkaServer, scopes: []string{"kafka.", "kafka.consumer."}, keys: kafkaConsumerKeys},
+	{id: "kafka-consumer", only: sinks, server: kafkaServer, scopes: []string{"kafka.", "kafka.consumer."}, keys: kafkaConsumerKeys},
 	{id: "kafka-producer", server: kafkaServer, scopes: []string{"kafka.", "kafka.producer."}, keys: kafkaProducerKeys},
-	{id: "converters", server: kafkaServer, keys: converterKeys},
+	{id: "kafka-publisher", only: sources, server: kafkaServer, scopes: []string{"kafka.", "kafka.producer."}, keys: kafkaPublisherKeys},
+	{id: "converters", only: sinks, server: kafkaServer, keys: converterKeys},
 	{id: "registry", server: kafkaServer, scopes: registryScopes, keys: registryKeys},
-	{id: "connect", keys: connectKeys},
+	{id: "connect", only: sinks, keys: connectKeys},
 	{id: "process", keys: processKeys},
 }
 

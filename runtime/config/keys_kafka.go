@@ -1,10 +1,15 @@
 package config
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
-	inRESTReply = "Part of the Connect REST API's reply"
-	noSMT       = "single message transforms are Java classes, which cannot run here; use expressions in the mapping, filter and deleteWhen"
+	neverGivenUp   = "a message is sent until the broker has it"
+	byPartitionKey = "the table's partition key picks the Kafka partition, which keeps its changes in order"
+	inRESTReply    = "Part of the Connect REST API's reply"
+	noSMT          = "single message transforms are Java classes, which cannot run here; use expressions in the mapping, filter and deleteWhen"
 )
 
 var (
@@ -25,7 +30,7 @@ var (
 const jsonConverter = "JsonConverter"
 
 var kafkaClientKeys = []key{
-	{name: "bootstrap.servers", kind: kindList, def: "localhost:9092", doc: "Brokers, as `host:port`. Setting it makes this a Kafka sink; the default serves Kafka Connect files"},
+	{name: "bootstrap.servers", kind: kindList, def: "localhost:9092", doc: "Brokers, as `host:port`. Setting it chooses Kafka; the default serves Kafka Connect files"},
 	{name: "client.id", def: "cqlflow", doc: "How the client names itself to brokers"},
 	{name: "request.timeout.ms", kind: kindDuration, def: "30000", unit: time.Millisecond, doc: "How long to wait for a reply"},
 	{name: "metadata.max.age.ms", kind: kindDuration, def: "5000", unit: time.Millisecond, doc: "How often to look for new topics and partitions"},
@@ -78,11 +83,27 @@ var kafkaConsumerKeys = []key{
 }
 
 var kafkaProducerKeys = []key{
-	{name: "compression.type", kind: kindChoice, def: "none", choices: []string{"none", "gzip", "snappy", "lz4", "zstd"}, doc: "Of dead letters"},
-	{name: "linger.ms", kind: kindDuration, def: "5", unit: time.Millisecond, zeroOK: true, doc: "How long to gather a batch"},
-	{name: "max.request.size", kind: kindSize, def: "1MiB", min: 1024, doc: "The largest batch, and so the largest dead letter"},
-	{name: "acks", def: "all", effect: inert, doc: "every in-sync replica must store a dead letter"},
-	{name: "enable.idempotence", kind: kindBool, def: "true", effect: inert, doc: "the producer is always idempotent"},
+	{name: "compression.type", kind: kindChoice, def: "none", choices: []string{"none", "gzip", "snappy", "lz4", "zstd"}, doc: "Of each batch. A source's default is `lz4`"},
+	{name: "linger.ms", kind: kindDuration, def: "5", unit: time.Millisecond, zeroOK: true, doc: "How long to gather a batch. A source's default is 1"},
+	{name: "max.request.size", kind: kindSize, def: "1MiB", min: 1024, doc: "The largest batch, and so the largest message. A source's default grows to fit `maxMessageBytes`"},
+	{name: "acks", def: "all", effect: inert, doc: "every in-sync replica must store a message, and a source refuses less"},
+	{name: "enable.idempotence", kind: kindBool, def: "true", effect: inert, doc: "the producer is always idempotent, and a source refuses `false`"},
+}
+
+var kafkaPublisherKeys = []key{
+	{name: "buffer.memory", kind: kindSize, def: "32MiB", min: 1 << 16, max: math.MaxInt, doc: "Memory for messages that the broker has not acknowledged. When it is full, reading waits"},
+	{name: "transactional", kind: kindBool, def: "false", doc: "Commit each mutation's messages together, for `read_committed` consumers"},
+	{name: "transactional.id", doc: "Implies `transactional`. Each node's source needs its own; the default is made from `name` and kept in the state directory"},
+	{name: "transaction.timeout.ms", kind: kindDuration, def: "60000", unit: time.Millisecond, doc: "How long the broker leaves a transaction open. One that times out is sent again"},
+	{name: "batch.size", kind: kindSize, effect: inert, doc: "a batch holds whatever is waiting, up to max.request.size"},
+	{name: "max.in.flight.requests.per.connection", kind: kindInt, def: "5", min: 1, max: 5, effect: inert, doc: "up to 5 requests are in flight, the most that keeps messages in order"},
+	{name: "retries", kind: kindInt, def: "2147483647", effect: inert, doc: neverGivenUp},
+	{name: "delivery.timeout.ms", kind: kindInt, effect: inert, doc: neverGivenUp},
+	{name: "max.block.ms", kind: kindInt, max: math.MaxInt, effect: inert, doc: neverGivenUp},
+	{name: "key.serializer", effect: inert, doc: "cdc.format decides how keys are encoded"},
+	{name: "value.serializer", effect: inert, doc: "cdc.format decides how values are encoded"},
+	{name: "partitioner.class", effect: refused, doc: byPartitionKey},
+	{name: "partitioner.ignore.keys", def: "false", effect: refused, doc: byPartitionKey},
 }
 
 var converterKeys = []key{

@@ -5,6 +5,7 @@ import "time"
 const (
 	storeTypeDoc = "The format is told from the content"
 	forWorker    = "For the Pulsar IO worker"
+	ownProducers = "the source sets up its own producers, to keep changes in order"
 	ownSchema    = "Each message is read with its own schema"
 )
 
@@ -21,9 +22,9 @@ var pulsarKeys = []key{
 	{name: "operationTimeoutMs", kind: kindDuration, def: "30000", unit: time.Millisecond, doc: "How long to wait for a reply"},
 	{name: "connectionTimeoutMs", kind: kindDuration, def: "10000", unit: time.Millisecond, doc: "How long to wait for a connection"},
 	{name: "keepAliveIntervalSeconds", kind: kindDuration, def: "30", unit: time.Second, doc: "The time between pings"},
-	{name: "receiverQueueSize", kind: kindInt, min: 1, doc: "Messages fetched ahead, for each partition"},
-	{name: "autoDiscoveryInterval", aliases: []string{"pulsar.patternAutoDiscoveryPeriod"}, kind: kindDuration, def: "5s", unit: time.Second, doc: "How often to look for new topics and partitions"},
-	{name: "autoUpdatePartitionsIntervalSeconds", kind: kindDuration, unit: time.Second, doc: "As `pulsar.autoDiscoveryInterval`"},
+	{name: "receiverQueueSize", only: sinks, kind: kindInt, min: 1, doc: "Messages fetched ahead, for each partition"},
+	{name: "autoDiscoveryInterval", only: sinks, aliases: []string{"pulsar.patternAutoDiscoveryPeriod"}, kind: kindDuration, def: "5s", unit: time.Second, doc: "How often to look for new topics and partitions"},
+	{name: "autoUpdatePartitionsIntervalSeconds", only: sinks, kind: kindDuration, unit: time.Second, doc: "As `pulsar.autoDiscoveryInterval`"},
 	{name: "authPlugin", aliases: []string{"pulsar.authPluginClassName"}, kind: kindClass, choices: []string{"none", "token", "tls", "basic", "oauth2"},
 		synonyms: map[string]string{
 			"authenticationdisabled": "none", "authenticationtoken": "token", "authenticationtls": "tls",
@@ -55,11 +56,23 @@ var pulsarKeys = []key{
 var pulsarIOKeys = []key{
 	{name: "tenant", def: "public", doc: "Of the sink, for its subscription's name. Short topic names are in `public/default` regardless"},
 	{name: "namespace", def: "default", doc: "Likewise"},
+	{name: "processingGuarantees", kind: kindChoice, def: "ATLEAST_ONCE", choices: []string{"ATLEAST_ONCE", "ATMOST_ONCE", "EFFECTIVELY_ONCE"}, doc: "When and how a sink acknowledges messages. A source publishes at least once"},
+	{name: "secrets.*", secret: true, doc: "Keys that Pulsar IO looks up. Standalone, each must be given some other way"},
+	{name: "logTopic", effect: hostOnly, doc: "logs go to standard error"},
+	{name: "archive", effect: accepted, doc: forWorker},
+	{name: "className", effect: accepted, doc: forWorker},
+	{name: "clientApi", effect: accepted, doc: forWorker},
+	{name: "parallelism", kind: kindInt, min: 1, effect: accepted, doc: forWorker + "; standalone, start more processes"},
+	{name: "resources.*", effect: accepted, doc: forWorker},
+	{name: "runtimeFlags", effect: accepted, doc: forWorker},
+	{name: "customRuntimeOptions.*", effect: accepted, doc: forWorker},
+}
+
+var pulsarIOSinkKeys = []key{
 	{name: "sourceSubscriptionName", doc: "Defaults to `tenant/namespace/name`"},
 	{name: "sourceSubscriptionPosition", kind: kindChoice, choices: []string{"Earliest", "Latest"}, doc: "Where a new subscription starts. Defaults to `Earliest` standalone, `Latest` under Pulsar IO"},
 	{name: "retainOrdering", kind: kindBool, def: "false", doc: "Use a Failover subscription, which standalone is the default"},
 	{name: "retainKeyOrdering", kind: kindBool, def: "false", doc: "Use a Key_Shared subscription"},
-	{name: "processingGuarantees", kind: kindChoice, def: "ATLEAST_ONCE", choices: []string{"ATLEAST_ONCE", "ATMOST_ONCE", "EFFECTIVELY_ONCE"}, doc: "When and how messages are acknowledged"},
 	{name: "negativeAckRedeliveryDelayMs", kind: kindDuration, def: "60000", unit: time.Millisecond, doc: "How long before a refused message comes again"},
 	{name: "inputSpecs.<topic>.consumerProperties.*", effect: hostOnly, doc: "it is for the Java consumer"},
 	{name: "inputSpecs.<topic>.schemaProperties.*", effect: accepted, doc: ownSchema},
@@ -75,20 +88,22 @@ var pulsarIOKeys = []key{
 	{name: "transformFunction", effect: refused, doc: noTransform},
 	{name: "transformFunctionClassName", effect: refused, doc: noTransform},
 	{name: "transformFunctionConfig.*", effect: refused, doc: noTransform},
-	{name: "secrets.*", secret: true, doc: "Keys that Pulsar IO looks up. Standalone, each must be given some other way"},
 	{name: "maxMessageRetries", kind: kindInt, effect: hostOnly, doc: "a record that can never be written goes to deadLetterTopic at once"},
 	{name: "timeoutMs", kind: kindInt, effect: hostOnly, doc: "an outage is waited out, with no acknowledgement timeout"},
 	{name: "cleanupSubscription", kind: kindBool, def: "false", effect: hostOnly, doc: "the subscription is never deleted"},
-	{name: "logTopic", effect: hostOnly, doc: "logs go to standard error"},
 	{name: "executableDirectory", effect: hostOnly, doc: "it is where Pulsar IO puts the binary to run it, and goes under configs"},
 	{name: "stockConsumer", kind: kindBool, def: "false", effect: hostOnly, doc: "it keeps Pulsar IO's own consumer, and goes under configs"},
 	{name: "autoAck", kind: kindBool, effect: accepted, doc: forWorker},
-	{name: "archive", effect: accepted, doc: forWorker},
-	{name: "className", effect: accepted, doc: forWorker},
 	{name: "sinkType", effect: accepted, doc: forWorker},
-	{name: "clientApi", effect: accepted, doc: forWorker},
-	{name: "parallelism", kind: kindInt, min: 1, effect: accepted, doc: forWorker + "; standalone, start more processes"},
-	{name: "resources.*", effect: accepted, doc: forWorker},
-	{name: "runtimeFlags", effect: accepted, doc: forWorker},
-	{name: "customRuntimeOptions.*", effect: accepted, doc: forWorker},
+}
+
+var pulsarIOSourceKeys = []key{
+	{name: "topicName", effect: hostOnly, doc: "Pulsar IO needs one to start a source, but changes go to the topics that the sections and cdc.topicTemplate name"},
+	{name: "producerConfig.cryptoConfig.*", effect: refused, doc: "end-to-end encrypted messages are not supported"},
+	{name: "producerConfig.*", effect: inert, doc: ownProducers},
+	{name: "batchBuilder", kind: kindChoice, choices: []string{"DEFAULT", "KEY_BASED"}, effect: accepted, doc: "Key_Shared subscriptions work with either"},
+	{name: "schemaType", effect: inert, doc: "cdc.format decides the schema"},
+	{name: "serdeClassName", effect: refused, doc: noJavaClass + "; see cdc.format"},
+	{name: "batchSourceConfig.*", effect: refused, doc: "this source follows the commit log, and is not a batch source"},
+	{name: "sourceType", effect: accepted, doc: forWorker},
 }

@@ -8,11 +8,11 @@ var (
 )
 
 var inputKeys = []key{
-	{name: "name", doc: "Names the sink, and so its subscription or consumer group. Defaults to the file's name without its extension"},
+	{name: "name", only: both, doc: "Names the sink or source, and so a sink's subscription or consumer group. Defaults to the file's name without its extension"},
 	{name: "inputs", kind: kindList, doc: "Topics to read. Without it or a pattern: `topics`, else every `topic` section"},
 	{name: "topics", kind: kindList, doc: "Topics that must each have a section, and the default for `inputs`"},
 	{name: "topicsPattern", aliases: []string{"topics.regex"}, doc: "Read every topic whose whole name matches this regular expression (RE2), new ones included"},
-	{name: "deadLetterTopic", aliases: []string{"errors.deadletterqueue.topic.name"}, doc: "Where records that can never be written go"},
+	{name: "deadLetterTopic", only: both, aliases: []string{"errors.deadletterqueue.topic.name"}, doc: "Where records that can never be written go, and the keys of a source's oversized messages"},
 }
 
 var sinkKeys = []key{
@@ -24,9 +24,9 @@ var sinkKeys = []key{
 		doc:      "Which unwritable records are dropped: `Driver`, those the server refuses; `All`, also those that cannot be mapped"},
 	{name: "maxErrorRate", kind: kindShare, def: "0.9", doc: "Stop when more than this share of recent records fail; 1 never stops"},
 	{name: "writeTime", kind: kindChoice, def: "clock", choices: []string{"clock", "publish"}, doc: "The write time of a record with neither `__timestamp` nor an event time"},
-	{name: "retry.initialInterval", kind: kindDuration, def: "1s", doc: "First wait in an outage; it doubles each time"},
-	{name: "retry.maxInterval", kind: kindDuration, def: "30s", doc: "Longest wait"},
-	{name: "retry.maxRetries", kind: kindInt, def: "-1", min: -1, synonyms: map[string]string{"unlimited": "-1"}, doc: "Retries in a row before the sink stops; -1 or `unlimited` for no limit"},
+	{name: "retry.initialInterval", only: both, kind: kindDuration, def: "1s", doc: "First wait in an outage; it doubles each time"},
+	{name: "retry.maxInterval", only: both, kind: kindDuration, def: "30s", doc: "Longest wait"},
+	{name: "retry.maxRetries", only: both, kind: kindInt, def: "-1", min: -1, synonyms: map[string]string{"unlimited": "-1"}, doc: "Retries in a row before the sink stops; -1 or `unlimited` for no limit"},
 	{name: "verbose", kind: kindBool, def: "false", doc: "Log each record's position and outcome"},
 	{name: "batchSize", kind: kindInt, effect: inert, doc: "records are sent as they arrive, within maxBufferedBytes"},
 	{name: "batchFlushTimeoutMs", kind: kindInt, effect: inert, doc: "there is no flush timer"},
@@ -34,11 +34,10 @@ var sinkKeys = []key{
 	{name: "jmx", kind: kindBool, effect: inert, doc: "there is no JVM; see http.address"},
 	{name: "jmxConnectorDomain", effect: inert, doc: "there is no JVM; see http.address"},
 	{name: "metricsHighestLatency", kind: kindInt, min: 1, effect: inert, doc: "latency histograms need no upper bound"},
-	{name: "cdc.*", effect: refused, doc: "this version has no source, so it cannot run a file with a cdc section"},
 }
 
 var tableKeys = []key{
-	{name: "mapping", kind: kindMapping, doc: "`column=source` entries, or `auto`. Required in a section; `auto` under `route`"},
+	{name: "mapping", only: both, kind: kindMapping, doc: "`column=source` entries, or `auto`. Required in a section; `auto` under `route`"},
 	{name: "consistencyLevel", kind: kindChoice, def: "LOCAL_ONE", choices: consistencies, doc: "Of writes and deletes"},
 	{name: "ttl", kind: kindInt, def: "-1", min: -1, max: math.MaxInt, doc: "Time to live, in `ttlTimeUnit`; -1 for the table's own"},
 	{name: "ttlTimeUnit", kind: kindChoice, def: "SECONDS", choices: timeUnits, doc: "Unit of `ttl` and `__ttl`"},
@@ -46,7 +45,7 @@ var tableKeys = []key{
 	{name: "nullToUnset", kind: kindBool, def: "true", doc: "A null leaves the column as it is, instead of clearing it"},
 	{name: "deletesEnabled", kind: kindBool, def: "true", doc: "A record whose non-key columns are all null deletes the row"},
 	{name: "query", doc: "CQL to run instead of the generated statement. Needs `deletesEnabled: false`"},
-	{name: "filter", doc: "An expression; the record is skipped unless it is true"},
+	{name: "filter", only: both, doc: "An expression; the record is skipped unless it is true"},
 	{name: "deleteWhen", doc: "An expression; the row is deleted if it is true"},
 	{name: "missingFields", kind: kindChoice, choices: []string{"error", "unset"}, doc: "What a mapped field that is absent means. Defaults to `error`, or `unset` under `auto`"},
 	{name: "insertOnly", kind: kindBool, def: "false", doc: "Never overwrite or delete a row"},

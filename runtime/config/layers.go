@@ -23,6 +23,8 @@ func unwrap(name string) (string, bool) {
 }
 
 func (l *loader) addFile(entries []document.Entry) {
+	l.direction = directionOf(entries)
+	outline := newOutline(entries)
 	for _, e := range entries {
 		name, wrapped := unwrap(e.Key)
 		at := place{file: l.places.file, line: e.Line}
@@ -33,6 +35,9 @@ func (l *loader) addFile(entries []document.Entry) {
 		case e.Shape == document.Heading:
 			if _, known := l.places.byKey[name]; !known {
 				l.places.add(name, at)
+			}
+			if l.direction == sources && section(name) == "topic" && !outline.hasMembers[e.Key] {
+				l.addEmptySection(name, at, outline.isTableLevel(e))
 			}
 			if parent, _ := unwrap(e.Parent); strings.EqualFold(parent, "inputSpecs") {
 				l.specTopics = append(l.specTopics, name[len(parent)+1:])
@@ -62,12 +67,23 @@ func (l *loader) addOverrides() {
 
 func (l *loader) add(s *setting) {
 	var known bool
-	if s.match, known = lookUp(s.written); !known {
+	s.match, known = lookUp(s.written)
+	switch {
+	case !known && l.direction == sources && section(s.written) == "topic" && s.text == "" && s.shape != document.Complex:
+		l.addEmptySection(s.written, s.at, false)
+		return
+	case !known:
 		l.reportUnknown(s)
 		return
-	}
-	if s.secret && s.isFamily() {
+	case s.secret && s.isFamily():
 		s.written = s.family() // the rest may be a piece of the secret
+	}
+	if !s.suits(l.direction) && s.effect != refused {
+		l.reportMisplaced(s)
+		return
+	}
+	if l.direction == sources && s.isTableKey() {
+		l.addSection(s.parts, s.at)
 	}
 	old := l.settings[s.canonical]
 	switch {
@@ -135,17 +151,20 @@ func (l *loader) environmentNames() map[string][]string {
 			add(s.written, strings.TrimSuffix(s.canonical, ".*"))
 		}
 	}
+	sections := slices.Clone(l.sections)
 	for _, s := range l.order {
 		add(s.canonical, s.canonical)
 		if s.isTableKey() {
-			for _, k := range tableKeys {
-				name := parentOf(s.canonical) + "." + k.name
-				add(name, name)
-			}
-			for _, k := range codecKeys {
-				name := "topic." + s.parts[0] + ".codec." + k.name
-				add(name, name)
-			}
+			sections = append(sections, tableSection{s.parts[0], s.parts[1], s.parts[2]})
+		}
+	}
+	for _, table := range distinct(sections) {
+		for _, k := range tableKeyNames(l.direction) {
+			add(table.key()+"."+k, table.key()+"."+k)
+		}
+		for _, k := range codecKeys {
+			name := "topic." + table.topic + ".codec." + k.name
+			add(name, name)
 		}
 	}
 	return names

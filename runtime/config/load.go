@@ -20,7 +20,7 @@ type Options struct {
 	Environ []string // NAME=value, as os.Environ gives them
 	// Secrets are values by key name, taken literally. They rank between the file and the environment.
 	Secrets map[string]string
-	// Hosted says that Pulsar IO runs the sink: its defaults apply, and it holds the connection.
+	// Hosted says that Pulsar IO runs the file: its defaults apply, and it holds the connection.
 	Hosted bool
 	// Offline says that nothing will be connected to, so files and variables that only a
 	// connection needs may be missing. The connection settings are then incomplete.
@@ -38,7 +38,7 @@ func Load(path string, o Options) (*Config, Problems) {
 }
 
 // Parse is Load for content at hand. The name locates problems, and gives the syntax and the
-// sink's default name.
+// default name.
 func Parse(name string, data []byte, o Options) (*Config, Problems) {
 	entries, err := document.Read(name, data)
 	if err != nil {
@@ -49,10 +49,6 @@ func Parse(name string, data []byte, o Options) (*Config, Problems) {
 	l.addOverrides()
 	l.evaluate()
 	c := l.build()
-	if cdc := l.under("cdc"); len(cdc) > 0 {
-		// A source's file is not a sink's with many faults.
-		return c, Problems{c.Problem("cdc", cdc[0].doc, false)}
-	}
 	slices.SortStableFunc(l.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
 	return c, l.problems
 }
@@ -66,13 +62,11 @@ func (l *loader) build() *Config {
 		Log:       l.log(),
 		places:    l.places,
 	}
-	if connect := l.isConnectFile(); l.readsKafka(connect) {
-		c.Kafka = l.kafka(c.Name, connect)
+	if l.direction == sources {
+		l.buildSource(c)
 	} else {
-		c.Pulsar = l.pulsar(c.Name)
+		l.buildSink(c)
 	}
-	c.Sink = l.sink()
-	l.inputs(c)
 	l.checkSecrets()
 	l.reportUnused()
 	c.cassandraInvalid = l.cassandraInvalid || l.Offline

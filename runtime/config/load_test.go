@@ -210,12 +210,10 @@ func TestAnyCombinationOfKeys(t *testing.T) {
 			if s.secret && s.kind != kindFile {
 				value += canary
 			}
-			if !strings.HasPrefix(s.written, "cdc") {
-				o.Sets = append(o.Sets, fill.Replace(s.written)+"="+value)
-			}
+			o.Sets = append(o.Sets, fill.Replace(s.written)+"="+value)
 		}
 		o.Hosted, o.Offline = rapid.Bool().Draw(t, "hosted"), rapid.Bool().Draw(t, "offline")
-		c, problems := Parse("f.yaml", []byte(table), o)
+		c, problems := Parse("f.yaml", []byte(rapid.SampledFrom([]string{"", "cdc:"}).Draw(t, "direction")+table), o)
 		if (c.Kafka == nil) == (c.Pulsar == nil) || strings.Contains(fmt.Sprint(problems), canary) {
 			t.Fatalf("Kafka %v, Pulsar %v, problems %q", c.Kafka, c.Pulsar, problems)
 		}

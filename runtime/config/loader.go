@@ -29,13 +29,16 @@ type setting struct {
 type loader struct {
 	Options
 	environment map[string]string
+	direction   direction // sinks or sources
 
 	settings map[string]*setting // by canonical name
 	order    []*setting
 	places   places
 	// specTopics are the topics named under inputSpecs, some with no setting of their own.
 	specTopics []string
-	excuses    []excuse
+	// sections are a source's table sections, some with no setting of their own.
+	sections []tableSection
+	excuses  []excuse
 
 	problems         Problems
 	reported         map[Problem]bool

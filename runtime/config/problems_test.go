@@ -85,7 +85,6 @@ func TestProblems(t *testing.T) {
 		{"kafka.group.id: g", "1: warning: kafka.group.id: …reads Pulsar"},
 		{"kafka.heartbeat.interval.ms: 50000" + withKafka, "1: kafka.heartbeat.interval.ms: must be less"},
 		{"value.converter: avro" + withKafka, "1: value.converter: needs schema.registry.url"},
-		{"port: x\ncdc:\n  tables: a.b", "2: cdc: this version has no source"},
 
 		{"auth.provider: GSSAPI", "1: auth.provider: …Kerberos"},
 		{"auth.gssapi.principal: me", "1: auth.gssapi.principal: Kerberos"},

@@ -12,10 +12,6 @@ var pulsarPorts = map[string]int{"pulsar": 6650, "pulsar+ssl": 6651, "http": 80,
 
 func (l *loader) pulsar(name string) *Pulsar {
 	p := &Pulsar{
-		ListenerName:      l.text("pulsar.listenerName"),
-		OperationTimeout:  l.duration("pulsar.operationTimeoutMs"),
-		ConnectionTimeout: l.duration("pulsar.connectionTimeoutMs"),
-		KeepAliveInterval: l.duration("pulsar.keepAliveIntervalSeconds"),
 		DiscoveryInterval: l.duration(l.pick("pulsar.autoDiscoveryInterval", "pulsar.autoUpdatePartitionsIntervalSeconds")),
 		ReceiverQueueSize: l.number("pulsar.receiverQueueSize"),
 		Tenant:            l.text("tenant"),
@@ -52,6 +48,10 @@ func (l *loader) subscriptionType(guarantee string) string {
 }
 
 func (l *loader) pulsarConnection(p *Pulsar) {
+	p.ListenerName = l.text("pulsar.listenerName")
+	p.OperationTimeout = l.duration("pulsar.operationTimeoutMs")
+	p.ConnectionTimeout = l.duration("pulsar.connectionTimeoutMs")
+	p.KeepAliveInterval = l.duration("pulsar.keepAliveIntervalSeconds")
 	p.ServiceURL = l.pulsarURL("pulsar.serviceUrl", "pulsar://", "pulsar+ssl://", "http://", "https://")
 	if l.given("pulsar.adminUrl") {
 		p.AdminURL = l.pulsarURL("pulsar.adminUrl", "http://", "https://")

@@ -52,7 +52,7 @@ func renderGroup(g group) string {
 func renderType(k key) string {
 	name := map[kind]string{
 		kindText: "text", kindBool: "boolean", kindInt: "integer", kindSize: "size", kindDuration: "duration",
-		kindShare: "share", kindList: "list", kindMapping: "text or list", kindFile: "file",
+		kindShare: "share", kindList: "list", kindPatterns: "list", kindMapping: "text or list", kindFile: "file",
 	}[k.kind]
 	switch {
 	case k.choices != nil:

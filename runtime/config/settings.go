@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cqlflow/functions/sink"
+	"cqlflow/functions/source"
 )
 
 // A Config is one loaded file.
@@ -15,19 +16,29 @@ type Config struct {
 
 	Inputs        []string // topics, as written
 	TopicsPattern string   // a regular expression over whole topic names, or empty
-	// DeadLetterTopic is empty when there is none.
+	// DeadLetterTopic is empty when there is none. A source has its own.
 	DeadLetterTopic string
 
 	Cassandra Cassandra
-	Kafka     *Kafka  // exactly one of Kafka
-	Pulsar    *Pulsar // and Pulsar is set
-	Sink      sink.Settings
+	Kafka     *Kafka        // exactly one of Kafka
+	Pulsar    *Pulsar       // and Pulsar is set
+	Sink      sink.Settings // of a source, only Retry is set
+	Source    *Source       // nil for a sink
 
 	HTTP HTTP
 	Log  Log
 
 	places           places
 	cassandraInvalid bool
+}
+
+// Source is what the cdc section and the table sections say.
+type Source struct {
+	source.Settings
+	Directory, StateDirectory string
+	Read                      string // "early", "durable" or "immediate"
+	SkipDamage                bool
+	FailoverPolicy            string // "BACKLOG" or "NONE"
 }
 
 // Cassandra is how to reach the database.
@@ -52,7 +63,8 @@ type Astra struct {
 	TLS             *tls.Config // the bundle's CA and client identity
 }
 
-// Kafka is how to reach Kafka. The three clients differ by their prefixed keys.
+// Kafka is how to reach Kafka. The three clients differ by their prefixed keys. A source's Consumer
+// is its Producer, and its converters say only where Avro schemas are registered.
 type Kafka struct {
 	Consumer, Producer, Admin KafkaClient
 
@@ -73,6 +85,12 @@ type Kafka struct {
 	Compression     string // "none", "gzip", "snappy", "lz4" or "zstd"
 	Linger          time.Duration
 	MaxRequestBytes int
+
+	// The rest of the producer's settings are a source's alone.
+	BufferBytes        int // buffer.memory
+	Transactional      bool
+	TransactionalID    string // empty for one that is kept in the state directory
+	TransactionTimeout time.Duration
 
 	Key, Value Converter
 }

@@ -18,6 +18,16 @@ var (
 	ignoreModes = map[string]sink.Ignore{"None": sink.IgnoreNone, "Driver": sink.IgnoreDriver, "All": sink.IgnoreAll}
 )
 
+func (l *loader) buildSink(c *Config) {
+	if connect := l.isConnectFile(); l.usesKafka(connect) {
+		c.Kafka = l.kafka(c.Name, connect)
+	} else {
+		c.Pulsar = l.pulsar(c.Name)
+	}
+	c.Sink = l.sink()
+	l.inputs(c)
+}
+
 func (l *loader) sink() sink.Settings {
 	return sink.Settings{
 		Topics:                l.targets(),
@@ -79,9 +89,9 @@ func (l *loader) sectionTopics() []string {
 	return distinct(topics)
 }
 
-func distinct(items []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(items, func(item string) bool {
+func distinct[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(items, func(item T) bool {
 		repeat := seen[item]
 		seen[item] = true
 		return repeat

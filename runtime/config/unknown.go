@@ -48,17 +48,17 @@ func showName(name string) string {
 }
 
 func isStrictSection(name string) bool {
-	return slices.Contains([]string{"topic", "route", "auth", "ssl"}, section(name))
+	return slices.Contains([]string{"topic", "route", "cdc", "auth", "ssl"}, section(name))
 }
 
 func (l *loader) reportUnknown(s *setting) {
 	if section(s.written) == "topic" {
-		l.report(s.at, showName(s.written), explainTopicKey(s.written), false)
+		l.report(s.at, showName(s.written), explainTopicKey(s.written, tableKeyNames(l.direction)), false)
 		return
 	}
 	name, near := showName(s.written), ""
 	if len(l.problems) < maxSuggestions {
-		near = nearestKey(s.written)
+		near = nearestKey(s.written, l.direction)
 	}
 	message := "unknown key"
 	switch {
@@ -81,6 +81,28 @@ func (l *loader) reportUnknown(s *setting) {
 	l.cassandraInvalid = l.cassandraInvalid || strict && concernsCassandra(near)
 }
 
+// reportMisplaced reports a sink's key in a source's file, or the reverse. One environment and one
+// --set serve every file of a run, so those may be meant for another.
+func (l *loader) reportMisplaced(s *setting) {
+	if s.text == "" || s.at.layer == fromEnvironment {
+		return
+	}
+	message := "is a source's key, and without a cdc section this file is a sink"
+	if l.direction == sources {
+		message = "is a sink's key, and its cdc section makes this file a source"
+	}
+	strict := s.at.layer == fromFile && (isStrictSection(s.canonical) || aboutSecurity(s.canonical))
+	l.report(s.at, s.written, message, !strict)
+}
+
+// tableKeyNames lists what a table section may hold.
+func tableKeyNames(d direction) []string {
+	if d == sources {
+		return append(namesOf(captureKeys), "mapping", "filter")
+	}
+	return namesOf(tableKeys)
+}
+
 // isSection reports whether a name is the parent of keys, and no key itself.
 func isSection(name string) bool {
 	name = strings.ToLower(name)
@@ -89,14 +111,14 @@ func isSection(name string) bool {
 	})
 }
 
-func explainTopicKey(name string) string {
+func explainTopicKey(name string, tableNames []string) string {
 	const shape = "a table's keys are topic.<topic>.<keyspace>.<table>.<setting>, and a topic's are topic.<topic>.codec.<setting>"
 	parent := parentOf(name)
 	last := strings.TrimPrefix(name, parent+".")
 	if m, ok := lookUp(parent); ok {
 		return "unknown key: " + m.name + " takes text, not a map"
 	}
-	switch table, codec := nearest(last, namesOf(tableKeys)), nearest(last, namesOf(codecKeys)); {
+	switch table, codec := nearest(last, tableNames), nearest(last, namesOf(codecKeys)); {
 	case strings.HasSuffix(strings.ToLower(parent), ".codec"):
 		if codec != "" && !strings.EqualFold(codec, last) {
 			return "unknown key; did you mean " + parent + "." + codec + "?"
@@ -107,7 +129,7 @@ func explainTopicKey(name string) string {
 	case table != "":
 		return "unknown key; did you mean " + parent + "." + table + "?"
 	}
-	return "unknown key; a table has " + strings.Join(namesOf(tableKeys), ", ")
+	return "unknown key; a table has " + strings.Join(tableNames, ", ")
 }
 
 func namesOf(keys []key) []string {
@@ -119,15 +141,15 @@ func namesOf(keys []key) []string {
 }
 
 // nearestKey finds the key that a name misspells, or that it is with its start left off or added.
-func nearestKey(name string) string {
-	if first, rest, ok := strings.Cut(name, "."); ok && nearest(first, []string{"topic"}) != "" {
-		if m, known := lookUp("topic." + rest); known {
+func nearestKey(name string, d direction) string {
+	if first, rest, ok := strings.Cut(name, "."); ok {
+		if m, known := lookUp(nearest(first, []string{"topic", "cdc"}) + "." + rest); known {
 			return m.canonical
 		}
 	}
 	var names []string
 	for _, s := range index().spellings {
-		if !strings.Contains(s.written, "<") {
+		if !strings.Contains(s.written, "<") && s.suits(d) {
 			names = append(names, strings.TrimSuffix(s.written, ".*"))
 		}
 	}
@@ -164,7 +186,7 @@ func nearest(name string, candidates []string) string {
 // reportUnknownVariable is given the variable without its prefix, and the keys by squashed name.
 func (l *loader) reportUnknownVariable(at place, variable string, names map[string][]string) {
 	dotted := strings.ToLower(strings.ReplaceAll(variable, "_", "."))
-	message, strict := "matches no key", aboutSecurity(dotted) || isStrictSection(dotted) || section(dotted) == "cdc"
+	message, strict := "matches no key", aboutSecurity(dotted) || isStrictSection(dotted)
 	if section(dotted) == "topic" {
 		// One environment serves every file of a run, so another file may have the section.
 		message += " of a section in this file"

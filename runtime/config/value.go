@@ -73,6 +73,8 @@ func (k *key) parse(text string) (any, error) {
 			return items, nil
 		}
 		return nil, fmt.Errorf("has more than %d items", maxListItems)
+	case kindPatterns:
+		return parsePatterns(text)
 	case kindMapping:
 		return unbracket(text), nil
 	case kindFile:
