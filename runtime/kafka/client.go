@@ -32,7 +32,7 @@ type Client struct {
 func Connect(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Client, error) {
 	c := &Client{cfg: cfg, log: log, sparse: newSparseLog(log)}
 	logins := []config.KafkaClient{cfg.Kafka.Consumer}
-	if cfg.DeadLetterTopic != "" {
+	if cfg.DeadLetterTopic != "" || cfg.Source != nil {
 		logins = append(logins, cfg.Kafka.Producer, cfg.Kafka.Admin)
 	}
 	for _, login := range logins {

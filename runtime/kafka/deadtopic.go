@@ -60,12 +60,9 @@ func (c *Client) prepareTopic(ctx context.Context, topic string) (topicRules, er
 
 // createIfMissing returns the settings of the topic if it made it.
 func (c *Client) createIfMissing(ctx context.Context, admin *kadm.Client, topic string) (map[string]string, error) {
-	listed, err := admin.ListTopics(ctx, topic)
-	if err = cmp.Or(err, listed[topic].Err); !errors.Is(err, kerr.UnknownTopicOrPartition) {
-		if err != nil {
-			return nil, topicError(topic, "Write", err)
-		}
-		return nil, nil
+	exists, err := topicExists(ctx, admin, topic)
+	if exists || err != nil {
+		return nil, err
 	}
 	var created kadm.CreateTopicResponse
 	for _, size := range []int{deadLetterBytes, hostedMessageBytes, defaultMessageBytes} {
@@ -87,14 +84,27 @@ func (c *Client) createIfMissing(ctx context.Context, admin *kadm.Client, topic 
 		return nil, topicError(topic, "Create", err)
 	}
 	c.log.Info("created the dead-letter topic", "topic", topic)
+	return createdSettings(created), nil
+}
+
+func topicExists(ctx context.Context, admin *kadm.Client, topic string) (bool, error) {
+	listed, err := admin.ListTopics(ctx, topic)
+	if err = cmp.Or(err, listed[topic].Err); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return false, topicError(topic, "Write", err)
+	}
+	return err == nil, nil
+}
+
+// createdSettings returns nil if the broker did not say.
+func createdSettings(created kadm.CreateTopicResponse) map[string]string {
 	if len(created.Configs) == 0 {
-		return nil, nil
+		return nil
 	}
 	settings := map[string]string{}
 	for name, setting := range created.Configs {
 		settings[name] = setting.MaybeValue()
 	}
-	return settings, nil
+	return settings
 }
 
 // topicSettings returns none if the broker will not show them.

@@ -1,4 +1,4 @@
-// Package pulsar gives functions their consumer and producer on Apache Pulsar.
+// Package pulsar gives functions their consumer, producer and publisher on Apache Pulsar.
 //
 // The client library connects, logs in, looks topics up and unpacks messages. Permits,
 // acknowledgements and reconnection are done here, since the library's own cannot bound memory in
@@ -33,14 +33,15 @@ type Client struct {
 	log     *slog.Logger
 	library pulsar.Client
 	logs    *logSink
+	auth    pulsar.Authentication // nil for none
 }
 
 // Connect logs in. It fails at once if the broker, or its certificate, is refused or refuses us, and
 // waits for a broker that is down.
 func Connect(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Client, error) {
 	c := &Client{cfg: cfg, log: log, logs: newLogSink(log, &cfg.Pulsar.Auth)}
-	auth, err := c.authentication(ctx)
-	if err != nil {
+	var err error
+	if c.auth, err = c.authentication(ctx); err != nil {
 		return nil, err
 	}
 	p := cfg.Pulsar
@@ -49,7 +50,7 @@ func Connect(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Client
 		keepAlive = min(keepAlive, p.KeepAliveInterval)
 	}
 	c.library, err = pulsar.NewClient(pulsar.ClientOptions{
-		URL: p.ServiceURL, ListenerName: p.ListenerName, TLSConfig: p.TLS, Authentication: auth,
+		URL: p.ServiceURL, ListenerName: p.ListenerName, TLSConfig: p.TLS, Authentication: c.auth,
 		OperationTimeout: p.OperationTimeout, ConnectionTimeout: p.ConnectionTimeout, KeepAliveInterval: keepAlive,
 		Logger: libraryLogger{sink: c.logs}, Description: "cqlflow",
 		MetricsRegisterer: prometheus.NewRegistry(), MetricsCardinality: pulsar.MetricsCardinalityNone,

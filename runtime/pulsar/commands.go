@@ -173,7 +173,10 @@ func (l *link) schema(ctx context.Context, version []byte) (*pulsarschema.Info, 
 	return info, nil
 }
 
-// register adds a schema to the topic and returns its version, or nil if the broker will not have it.
+type schemaRefusal struct{ error }
+
+// register adds a schema to the topic and returns its version. If the broker answers and gives
+// none, the error is a schemaRefusal.
 func (l *link) register(ctx context.Context, info *pulsarschema.Info) ([]byte, error) {
 	command, body := newCommand("getOrCreateSchema")
 	body.set("topic", l.topic)
@@ -189,7 +192,7 @@ func (l *link) register(ctx context.Context, info *pulsarschema.Info) ([]byte, e
 		return nil, err
 	}
 	if answer = answer.child("getOrCreateSchemaResponse"); answer.has("error_code") {
-		return nil, nil
+		return nil, schemaRefusal{answer.failure()}
 	}
 	return answer.get("schema_version").Bytes(), nil
 }

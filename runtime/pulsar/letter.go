@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"errors"
 	"maps"
 	"time"
 
@@ -22,7 +23,7 @@ func (p *producer) version(ctx context.Context, schema *delivery.Schema) ([]byte
 	defer cancel()
 	link, want := producerLink(p.library), schema.Info
 	version, err := link.register(ctx, want)
-	if err != nil {
+	if err != nil && !errors.As(err, new(schemaRefusal)) {
 		return nil, err
 	}
 	if len(version) > 0 {

@@ -85,6 +85,11 @@ func connectionOf(partition reflect.Value) reflect.Value {
 	return private(partition, "conn").Addr().MethodByName("Load").Call(nil)[0].Elem()
 }
 
+// maxMessageBytes is the broker's limit on a message's payload and metadata together.
+func (l *link) maxMessageBytes() int {
+	return int(l.connection.Interface().(interface{ GetMaxMessageSize() int32 }).GetMaxMessageSize())
+}
+
 // hangUp closes the connection, for everyone who shares it.
 func (l *link) hangUp() { l.connection.Interface().(interface{ Close() }).Close() }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
+	"cqlflow/codec/pulsarschema"
 	"cqlflow/functions"
 	"cqlflow/mapping"
 	"cqlflow/runtime/pulsar/delivery"
@@ -77,27 +78,43 @@ func (p *producer) connect(ctx context.Context) error {
 		DisableBatching: true, EnableChunking: true, ChunkMaxMessageSize: chunkBytes,
 		MessageRouter: func(*pulsar.ProducerMessage, pulsar.TopicMetadata) int { return 0 }, // to keep their order
 	}
-	p.library, err = await(ctx, func() (pulsar.Producer, error) {
-		made, err := c.library.CreateProducer(options)
-		if !says(err, "IncompatibleSchema") {
-			return made, err
-		}
-		// The topic admits only producers with a schema. Each letter still names its own.
-		info, err := latestSchema(c.library, libraryName(p.topic))
-		if err != nil {
-			return nil, err
-		}
-		schema := pulsar.NewBytesSchema(info.Properties)
-		schema.Type, schema.Schema = pulsar.SchemaType(info.Type), string(info.Data)
-		options.Schema = schema
-		return c.library.CreateProducer(options)
-	}, pulsar.Producer.Close)
+	p.library, err = c.anyProducer(ctx, options)
 	if err != nil {
 		p.library = nil
 		return fmt.Errorf("publishing to %s: %w", p.topic.Name, err)
 	}
 	p.versions = map[*delivery.Schema][]byte{}
 	return nil
+}
+
+// anyProducer makes a producer without a schema, or else with the topic's.
+func (c *Client) anyProducer(ctx context.Context, options pulsar.ProducerOptions) (pulsar.Producer, error) {
+	return await(ctx, func() (pulsar.Producer, error) {
+		made, err := c.library.CreateProducer(options)
+		if !says(err, "IncompatibleSchema") {
+			return made, err
+		}
+		// The topic admits only producers with a schema. Each message still names its own.
+		info, err := latestSchema(c.library, options.Topic)
+		if err != nil {
+			return nil, err
+		}
+		options.Schema = librarySchema(info)
+		return c.library.CreateProducer(options)
+	}, pulsar.Producer.Close)
+}
+
+func closeProducer(library pulsar.Producer) {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTime)
+	defer cancel()
+	within(ctx, library.Close)
+}
+
+// librarySchema declares a schema for payloads that are encoded already.
+func librarySchema(info *pulsarschema.Info) pulsar.Schema {
+	schema := pulsar.NewBytesSchema(info.Properties)
+	schema.Type, schema.Schema = pulsar.SchemaType(info.Type), string(info.Data)
+	return schema
 }
 
 // Forward implements functions.Producer.
@@ -152,9 +169,7 @@ func (p *producer) run(life context.Context) {
 
 func (p *producer) disconnect() {
 	if p.library != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), closeTime)
-		defer cancel()
-		within(ctx, p.library.Close)
+		closeProducer(p.library)
 		p.library = nil
 	}
 }
@@ -206,7 +221,7 @@ func (p *producer) deliver(life context.Context, round []letter) {
 }
 
 func isUnsendable(err error) bool {
-	return isRejected(err) || errors.Is(err, pulsar.ErrMetaTooLarge) || errors.Is(err, pulsar.ErrMessageTooLarge)
+	return isRejected(err) || isRefusal(err) || errors.Is(err, pulsar.ErrMetaTooLarge) || errors.Is(err, pulsar.ErrMessageTooLarge)
 }
 
 // send returns how many of the letters were stored before one failed.

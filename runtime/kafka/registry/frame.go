@@ -37,6 +37,12 @@ func (s schemaID) String() string {
 // IsFramed reports whether data begins as a payload does that carries its schema's id.
 func IsFramed(data []byte) bool { return len(data) >= 5 && data[0] == magicID }
 
+// Frame returns a payload behind its schema's id.
+func Frame(id uint32, payload []byte) []byte {
+	framed := append(make([]byte, 0, 5+len(payload)), magicID)
+	return append(binary.BigEndian.AppendUint32(framed, id), payload...)
+}
+
 func cutID(frame []byte) (schemaID, []byte, error) {
 	switch {
 	case IsFramed(frame):

@@ -1,4 +1,4 @@
-// Package registry finds the schemas of payloads in a Confluent-compatible schema registry.
+// Package registry finds and registers the schemas of payloads in a Confluent-compatible schema registry.
 package registry
 
 import (

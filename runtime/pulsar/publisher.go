@@ -1,0 +1,145 @@
+package pulsar
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"math"
+	"sync"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+	"github.com/spaolacci/murmur3"
+
+	"cqlflow/codec/pulsarschema"
+	"cqlflow/functions"
+	"cqlflow/runtime/inflight"
+	"cqlflow/runtime/pulsar/delivery"
+)
+
+// windowBytes is the memory for messages that the broker has not acknowledged.
+const windowBytes = 16 << 20
+
+// A publisher sends a source's messages, through one outlet for each topic.
+//
+// It does not batch. A broker gives a whole batch to one Key_Shared consumer, so only messages of
+// one Cassandra partition could share one, and gathering those would reorder the topic.
+type publisher struct {
+	client  *Client
+	admin   *admin
+	window  *inflight.Window
+	outlets map[string]*outlet // by full name
+	schemas map[*functions.AvroSchemas]*pulsarschema.Info
+	running sync.WaitGroup
+	ended   chan struct{}
+}
+
+// NewPublisher returns a source's publisher.
+func (c *Client) NewPublisher(context.Context) (functions.Publisher, error) {
+	p := &publisher{
+		client: c, admin: c.newAdmin(), window: inflight.NewWindow(windowBytes), ended: make(chan struct{}),
+		outlets: map[string]*outlet{},
+		schemas: map[*functions.AvroSchemas]*pulsarschema.Info{nil: {Type: int32(pulsar.STRING)}},
+	}
+	go func() {
+		defer close(p.ended)
+		<-p.window.Life().Done()
+		p.window.Abandon() // the outlets have their own copies of the bytes
+	}()
+	return p, nil
+}
+
+// Topic implements functions.Publisher. A topic that exists is left as it is.
+func (p *publisher) Topic(ctx context.Context, spec functions.TopicSpec) (functions.Topic, error) {
+	t, err := delivery.ParseTopic(spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	if known := p.outlets[t.Name]; known != nil {
+		return known, nil
+	}
+	o := newOutlet(p.client, p.window, t)
+	err = p.client.retry(ctx, "cannot prepare "+t.Name, isUnsendable, func() (err error) {
+		o.maxBytes, err = p.prepare(ctx, t, spec)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.outlets[t.Name] = o
+	p.running.Go(o.run)
+	p.running.Go(func() { p.warnIfUnkept(p.window.Life(), t) })
+	return o, nil
+}
+
+// Publish implements functions.Publisher.
+func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, done func(error)) error {
+	for i := range messages {
+		if err := messages[i].Topic.(*outlet).checkSize(&messages[i]); err != nil {
+			return p.window.Refuse(ctx, err)
+		}
+	}
+	call, err := p.window.Admit(ctx, messages, done)
+	if err != nil {
+		return err
+	}
+	for i := range messages {
+		m := &messages[i]
+		if p.schemas[m.Avro] == nil {
+			p.schemas[m.Avro] = keyValueSchema(m.Avro)
+		}
+		m.Topic.(*outlet).enqueue(&parcel{message: messageOf(m), schema: p.schemas[m.Avro], call: call})
+	}
+	return nil
+}
+
+// Close implements functions.Publisher.
+func (p *publisher) Close(ctx context.Context) {
+	p.window.Drain(ctx)
+	<-p.ended
+	p.running.Wait()
+	p.admin.http.CloseIdleConnections()
+}
+
+// messageOf gives JSON a text key, and Avro a binary one, as Java does under KeyValue SEPARATED.
+func messageOf(m *functions.Outgoing) *pulsar.ProducerMessage {
+	out := &pulsar.ProducerMessage{
+		OrderingKey: string(m.PartitionKey), Payload: bytes.Clone(m.Value), Properties: make(map[string]string, len(m.Headers)+2),
+	}
+	for _, h := range m.Headers {
+		if h.Value != nil {
+			out.Properties[h.Name] = string(h.Value)
+		}
+	}
+	if m.Avro == nil {
+		out.Key = string(m.Key)
+	} else {
+		out.Key, out.Properties[flagsProperty] = base64.StdEncoding.EncodeToString(m.Key), flagBase64Key
+	}
+	return out
+}
+
+// byOrderingKey picks a message's partition.
+//
+// Java's own routers hash the message key and never the ordering key, which would part a
+// partition's rows from its deletes. So a Java producer needs a MessageRouter too, and this one
+// gives the same: Murmur3_32Hash.getInstance().makeHash(message.getOrderingKey()) % partitions.
+// That is where Pulsar IO sends a message whose key, in UTF-8, is those bytes.
+func byOrderingKey(m *pulsar.ProducerMessage, topic pulsar.TopicMetadata) int {
+	hash := murmur3.New32()
+	_, _ = hash.Write([]byte(m.OrderingKey))
+	return int((hash.Sum32() & math.MaxInt32) % topic.NumPartitions())
+}
+
+// keyValueSchema is what Java registers for Schema.KeyValue(AVRO, AVRO, SEPARATED).
+func keyValueSchema(avro *functions.AvroSchemas) *pulsarschema.Info {
+	info := &pulsarschema.Info{Type: int32(pulsar.KeyValue), Properties: map[string]string{"kv.encoding.type": "SEPARATED"}}
+	for _, half := range [][2]string{{"key", avro.Key}, {"value", avro.Value}} {
+		name, definition := half[0], half[1]
+		info.Data = append(binary.BigEndian.AppendUint32(info.Data, uint32(len(definition))), definition...)
+		info.Properties[name+".schema.name"] = name
+		info.Properties[name+".schema.type"] = "AVRO"
+		info.Properties[name+".schema.properties"] = "{}"
+	}
+	return info
+}
