@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,6 +16,13 @@ import (
 
 // Datacenter is the one datacenter of a Cassandra cluster that the harness starts.
 const Datacenter = "datacenter1"
+
+// The releases that cqlflow is tested with, for Options.Version.
+const (
+	Cassandra40 = "4.0.19"
+	Cassandra41 = "4.1.10"
+	Cassandra50 = "5.0.9"
+)
 
 // Cassandra is one node, with CDC enabled.
 type Cassandra struct {
@@ -50,10 +59,40 @@ func StartCassandra(ctx context.Context, o Options) (*Cassandra, error) {
 		c.Username, c.Password = "cassandra", "cassandra"
 	}
 	c.Address = hostPort(c.ip, c.nativePort)
-	if err := c.create(ctx, cassandraRelease, c, o); err != nil {
+	release, err := c.chooseRelease(o)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.create(ctx, release, c, o); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// chooseRelease also picks the Java that the release runs on.
+func (c *Cassandra) chooseRelease(o Options) (release, error) {
+	r := cassandraRelease
+	r.version = cmp.Or(o.Version, r.version)
+	if !strings.HasPrefix(r.version, "4.") {
+		return r, nil
+	}
+	if o.PKI != nil && strings.HasPrefix(r.version, "4.0.") {
+		return r, fmt.Errorf("a secure node needs PEM keys, which Cassandra %s cannot read", r.version)
+	}
+	home := os.Getenv("JAVA11_HOME")
+	c.java = filepath.Join(home, "bin", "java")
+	if _, err := exec.LookPath(c.java); home == "" || err != nil {
+		return r, fmt.Errorf("set JAVA11_HOME to a JDK 11, which Cassandra %s needs; it is now %q", r.version, home)
+	}
+	return r, nil
+}
+
+// CDCDirectory returns the node's cdc_raw, or "" for a node that the harness did not start.
+func (c *Cassandra) CDCDirectory() string {
+	if c.Dir == "" {
+		return ""
+	}
+	return filepath.Join(c.Dir, "data", "cdc_raw")
 }
 
 // MoveTo stops the node if it is running, and starts it at another loopback address with the same data, host id and
@@ -81,6 +120,7 @@ func (c *Cassandra) Nodetool(args ...string) (string, error) {
 	return Run(cmd)
 }
 
+// cassandraConfig spells its keys as 4.0 does, which later releases accept too.
 const cassandraConfig = `cluster_name: cqlflow
 num_tokens: 4
 partitioner: org.apache.cassandra.dht.Murmur3Partitioner
@@ -95,7 +135,7 @@ seed_provider:
 auto_bootstrap: false
 auto_snapshot: false
 commitlog_sync: periodic
-commitlog_sync_period: 10s
+commitlog_sync_period_in_ms: 10000
 cdc_enabled: true`
 
 const cassandraSecurity = `authenticator: PasswordAuthenticator

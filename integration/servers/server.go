@@ -22,7 +22,7 @@ const (
 
 var (
 	errNotOurs = errors.New("the harness did not start this server, or has closed it; use a Restartable or Private one")
-	errExited  = errors.New("it exited (the servers need JDK 17)")
+	errExited  = errors.New("it exited (the servers need JDK 17, and Cassandra 4 needs JDK 11)")
 )
 
 // Options vary a server. The zero value gives one like the shared server.
@@ -37,6 +37,8 @@ type Options struct {
 	// PKI makes the server secure, as SecureCassandra, SecureKafka and SecurePulsar describe.
 	PKI *PKI
 
+	// Version is a Cassandra release, by default Cassandra50. One before 5.0 runs on the JDK 11 in $JAVA11_HOME.
+	Version string
 	// IP is the loopback address of a Cassandra node, by default 127.0.0.1.
 	IP string
 	// Seed is a running Cassandra node whose cluster to join. The new node needs an IP of its own, as it takes the
@@ -51,6 +53,7 @@ type Server struct {
 
 	name    string
 	lib     string
+	java    string // the program, if not the one on PATH
 	options Options
 	kind    kind
 
@@ -133,7 +136,7 @@ func (s *Server) launch(ctx context.Context) error {
 }
 
 func (s *Server) javaCommand() []string {
-	command := []string{"java", "-Xms256m", "-Xmx" + cmp.Or(s.options.Heap, "1g"),
+	command := []string{cmp.Or(s.java, "java"), "-Xms256m", "-Xmx" + cmp.Or(s.options.Heap, "1g"),
 		"-XX:+UseParallelGC",     // no concurrent threads to compete with the program under test
 		"-XX:MetaspaceSize=256m", // no full collections while classes load
 		"-XX:-UsePerfData",       // nothing left in the system's temporary directory after a kill
