@@ -59,8 +59,10 @@ func (r *Reader) readHeader() error {
 	switch intact := !c.short && sum == stored; {
 	case !intact && r.state.Synced == 0 && !r.state.Final:
 		return ErrPending
-	case blank && r.state.Synced == 0:
+	case r.state.Size == 0 && r.state.Synced == 0:
 		return io.EOF // the node stopped before it began the file
+	case blank:
+		return r.fault(0, "the header is missing")
 	case !intact:
 		return r.damage(0, "the header is cut short or fails its checksum")
 	case Segment{int(version), int64(id)} != r.segment:

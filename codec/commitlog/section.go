@@ -118,6 +118,9 @@ func (r *Reader) expandSection(next int64) (end int64, err error) {
 	if c, err = r.fresh(payload, next-payload); err != nil {
 		return 0, err
 	}
+	if int64(c.left()) < next-payload {
+		return 0, r.fault(s.start, "a compressed section is cut short")
+	}
 	if r.expanded, err = r.compressor.expand(r.expanded, c.data, size); err != nil {
 		return 0, r.fault(s.start, "a section does not decompress: "+err.Error())
 	}

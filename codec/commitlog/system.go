@@ -89,7 +89,7 @@ func (s systemCells) texts(column string) (texts []string) {
 }
 
 // A Truncation is a node's record that it has carried out a TRUNCATE. Each node has its own time.
-// The views of a truncated table get records of their own.
+// A starting node also truncates some system tables.
 type Truncation struct {
 	Table TableID
 	Time  time.Time // to the millisecond
