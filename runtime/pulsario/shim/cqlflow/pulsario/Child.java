@@ -114,7 +114,7 @@ final class Child {
         try {
             pipe.send(Kind.STOP, 0, new FrameWriter());
             if (!process.waitFor(STOP_MILLIS, TimeUnit.MILLISECONDS)) {
-                log.warn("cqlflow did not stop in time, and is killed; the broker will deliver its last records again");
+                log("WARN", "cqlflow did not stop in time, and is killed; the broker will deliver its last records again");
             } else {
                 watcher.join(STOP_MILLIS);
             }
@@ -161,6 +161,11 @@ final class Child {
     }
 
     private void log(String level, String text) {
+        if (!log.isErrorEnabled()) {
+            // A JVM that is told to stop shuts its logging down at once. The worker's log takes its standard error.
+            System.err.println(level + " " + text);
+            return;
+        }
         switch (level) {
             case "DEBUG":
                 log.debug("{}", text);
