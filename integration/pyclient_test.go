@@ -64,12 +64,14 @@ func TestPythonClientSerializesWithReferences(t *testing.T) {
 	}
 }
 
+const pythonClientPassword = "registry-b85c20f3"
+
 // pythonClientRegistry starts a registry that demands a client certificate and a password.
 func pythonClientRegistry(t *testing.T) (pyclient.Registry, *sr.Client) {
 	t.Helper()
 	pki, registry := servers.SharedPKI(t), srfake.NewRegistry().Handler()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user != "app" || password != "secret" {
+		if user, password, _ := r.BasicAuth(); user != "app" || password != pythonClientPassword {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -78,11 +80,11 @@ func pythonClientRegistry(t *testing.T) (pyclient.Registry, *sr.Client) {
 	server.TLS = pki.ServerTLS(tls.RequireAndVerifyClientCert)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	reader, err := sr.NewClient(sr.URLs(server.URL), sr.BasicAuth("app", "secret"), sr.DialTLSConfig(pki.ClientTLS()))
+	reader, err := sr.NewClient(sr.URLs(server.URL), sr.BasicAuth("app", pythonClientPassword), sr.DialTLSConfig(pki.ClientTLS()))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return pyclient.Registry{URL: server.URL, Username: "app", Password: "secret",
+	return pyclient.Registry{URL: server.URL, Username: "app", Password: pythonClientPassword,
 		CAFile: pki.CAFile, CertFile: pki.Client.CertFile, KeyFile: pki.Client.KeyFile}, reader
 }
 

@@ -42,6 +42,12 @@ func PulsarClasspath(ctx context.Context) (string, error) {
 	return classpath(lib), err
 }
 
+// KafkaClasspath holds Kafka's broker, Java client, tools and Kafka Connect.
+func KafkaClasspath(ctx context.Context) (string, error) {
+	lib, err := kafkaRelease.jars(ctx)
+	return classpath(lib), err
+}
+
 func classpath(lib string) string { return filepath.Join(lib, "*") }
 
 // jars returns the directory of the release's jars, resolving them the first time.

@@ -1,8 +1,9 @@
-// Classpath prints the Java classpath of Pulsar's jars, fetching them on first use.
+// Classpath prints the Java classpath of Pulsar's and Kafka's jars, fetching them on first use.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -10,10 +11,11 @@ import (
 )
 
 func main() {
-	classpath, err := servers.PulsarClasspath(context.Background())
-	if err != nil {
+	pulsar, pulsarErr := servers.PulsarClasspath(context.Background())
+	kafka, kafkaErr := servers.KafkaClasspath(context.Background())
+	if err := errors.Join(pulsarErr, kafkaErr); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	fmt.Println(classpath)
+	fmt.Println(pulsar + string(os.PathListSeparator) + kafka)
 }
