@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,10 +71,7 @@ func (d *draft) failed() bool {
 
 // failAt reports an error in the part of a setting's text that starts at offset.
 func (d *draft) failAt(setting, text string, offset int, err error) {
-	if syntax, ok := errors.AsType[*expression.SyntaxError](err); ok {
-		offset += syntax.Offset
-	}
-	d.fail(setting, "%s: %v", locate(text, offset), err)
+	d.fail(setting, "%v", Locate(text, offset, err))
 }
 
 func (d *draft) parseMapping() {
@@ -84,7 +80,7 @@ func (d *draft) parseMapping() {
 		d.fail("mapping", "a mapping is required: entries such as 'id=key, total=value.total', or auto")
 		return
 	}
-	entries, syntax := parseEntries(d.Mapping)
+	entries, syntax := parseEntries(d.Mapping, columnSide)
 	type target struct {
 		column  string
 		special bool

@@ -48,8 +48,16 @@ var (
 	literalPattern = regexp.MustCompile(`^(?:\d|(?:true|false|nil)$)`)
 )
 
+// A leftSide says what stands before the "=" of an entry.
+type leftSide struct {
+	pattern *regexp.Regexp
+	what    string
+}
+
+var columnSide = leftSide{columnPattern, "a column name"}
+
 // parseEntries returns the entries before the first syntax error, and that error.
-func parseEntries(text string) ([]entry, *expression.SyntaxError) {
+func parseEntries(text string, left leftSide) ([]entry, *expression.SyntaxError) {
 	if len(text) > maxMappingLength {
 		return nil, &expression.SyntaxError{Message: fmt.Sprintf("the mapping is longer than %d bytes", maxMappingLength)}
 	}
@@ -58,7 +66,7 @@ func parseEntries(text string) ([]entry, *expression.SyntaxError) {
 		if len(entries) == maxEntries {
 			return nil, &expression.SyntaxError{Offset: at, Message: fmt.Sprintf("the mapping has more than %d entries", maxEntries)}
 		}
-		e, end, err := parseEntry(text, at)
+		e, end, err := parseEntry(text, at, left)
 		if err != nil {
 			return entries, err
 		}
@@ -70,11 +78,11 @@ func parseEntries(text string) ([]entry, *expression.SyntaxError) {
 }
 
 // parseEntry reads one entry, which blanks and then a comma or the end of the text follow.
-func parseEntry(text string, at int) (e entry, end int, err *expression.SyntaxError) {
+func parseEntry(text string, at int, left leftSide) (e entry, end int, err *expression.SyntaxError) {
 	at = skipBlanks(text, at)
-	column := columnPattern.FindString(text[at:])
+	column := left.pattern.FindString(text[at:])
 	if column == "" || column == `""` {
-		return e, 0, expected("a column name", text, at)
+		return e, 0, expected(left.what, text, at)
 	}
 	e.column, e.quoted = unquote(column)
 	if at = skipBlanks(text, at+len(column)); !strings.HasPrefix(text[at:], "=") {

@@ -31,6 +31,9 @@ func withDeadLetters(command *cobra.Command, files *loader, path string, tables 
 		return err
 	}
 	defer p.Close()
+	if err := requireSink(command, p, "a source's dead letters hold only a key and a reason, so write those rows again to publish them"); err != nil && tables {
+		return err
+	}
 	if p.Config.DeadLetterTopic == "" {
 		problems = append(problems, p.Config.Problem("deadLetterTopic", "it is not set, so there are no dead letters", false))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -29,4 +30,11 @@ func (l *loader) load(command *cobra.Command, path string) (*pipeline.Pipeline, 
 		return nil, nil, &pipeline.InvalidError{Problems: problems}
 	}
 	return &pipeline.Pipeline{Config: cfg, Log: pipeline.NewLogger(command.ErrOrStderr(), cfg)}, problems, nil
+}
+
+func requireSink(command *cobra.Command, p *pipeline.Pipeline, instead string) error {
+	if p.Config.Source == nil {
+		return nil
+	}
+	return usageError{fmt.Errorf("%s is for sinks, and this file has a cdc section; %s", command.CommandPath(), instead)}
 }

@@ -1,4 +1,4 @@
-// Command cqlflow moves data from Pulsar or Kafka into Apache Cassandra.
+// Command cqlflow moves data both ways between Pulsar or Kafka and Apache Cassandra.
 package main
 
 import (
@@ -42,12 +42,12 @@ func main() {
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cqlflow",
-		Short:         "cqlflow writes Pulsar or Kafka topics into Apache Cassandra.",
+		Short:         "cqlflow writes Pulsar or Kafka topics into Apache Cassandra, and publishes Cassandra's changes to them.",
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newTryCommand(), newDLQCommand(), newHealthCommand(), newPulsarIOCommand())
+	root.AddCommand(newRunCommand(), newTryCommand(), newTailCommand(), newDLQCommand(), newHealthCommand(), newPulsarIOCommand())
 	return root
 }
 

@@ -19,24 +19,33 @@ func newRunCommand() *cobra.Command {
 	var untilIdle time.Duration
 	command := &cobra.Command{
 		Use:   "run FILE...",
-		Short: "Run a sink for each file",
-		Long: "Run a sink for each file, until one fails or the process is told to stop. On SIGTERM or SIGINT it finishes\n" +
-			"what it has begun and exits within 10 seconds.",
+		Short: "Run a sink or a source for each file",
+		Long: "Run each file, until one fails or the process is told to stop. A file with a cdc section is a source, and any\n" +
+			"other a sink. On SIGTERM or SIGINT it finishes what it has begun and exits within 10 seconds.",
 		Example: "  cqlflow run orders.yaml\n  cqlflow run orders.yaml --set kafka.bootstrap.servers=localhost:9092 --until-idle 5s",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {
-			if command.Flags().Changed("until-idle") && untilIdle <= 0 {
-				return usageError{errors.New("--until-idle takes a positive time, such as 5s")}
-			}
-			err := run(command, &files, paths, untilIdle)
-			if errors.Is(err, context.Canceled) && command.Context().Err() != nil {
-				return nil // stopped while starting
-			}
-			return err
+			return untilStopped(command, untilIdle, func() error { return run(command, &files, paths, untilIdle) })
 		},
 	}
-	command.Flags().DurationVar(&untilIdle, "until-idle", 0, "exit once caught up and quiet for this `long`")
+	addUntilIdle(command, &untilIdle)
 	return files.attach(command)
+}
+
+func addUntilIdle(command *cobra.Command, untilIdle *time.Duration) {
+	command.Flags().DurationVar(untilIdle, "until-idle", 0, "exit once caught up and quiet for this `long`")
+}
+
+// untilStopped runs a command for which being told to stop is a success.
+func untilStopped(command *cobra.Command, untilIdle time.Duration, work func() error) error {
+	if command.Flags().Changed("until-idle") && untilIdle <= 0 {
+		return usageError{errors.New("--until-idle takes a positive time, such as 5s")}
+	}
+	err := work()
+	if errors.Is(err, context.Canceled) && command.Context().Err() != nil {
+		return nil // stopped while starting
+	}
+	return err
 }
 
 func run(command *cobra.Command, files *loader, paths []string, untilIdle time.Duration) error {
@@ -70,14 +79,7 @@ func run(command *cobra.Command, files *loader, paths []string, untilIdle time.D
 	}
 	group, ctx := errgroup.WithContext(command.Context())
 	for _, p := range pipelines {
-		group.Go(func() error {
-			client, err := p.ConnectBroker(ctx)
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			return p.Run(ctx, client, untilIdle)
-		})
+		group.Go(func() error { return p.RunStandalone(ctx, untilIdle) })
 	}
 	return group.Wait()
 }

@@ -11,27 +11,23 @@ import (
 	"cqlflow/mapping"
 )
 
-// The headers that a dead letter has beside its own.
+// The headers that a sink's dead letter has beside its own and those that all dead letters have.
 const (
-	headerFormat      = "cqlflow-format"
-	headerError       = "cqlflow-error"
-	headerTopic       = "cqlflow-topic"
 	headerPosition    = "cqlflow-position"
 	headerWriteTime   = "cqlflow-write-time"   // microseconds
 	headerOffset      = "cqlflow-offset"       // meta.offset
 	headerPublishTime = "cqlflow-publish-time" // meta.publishTime, in milliseconds
 
-	deadLetterFormat = "1"
-	maxReasonBytes   = 2000
+	maxReasonBytes = 2000
 )
 
 func deadLetterHeaders(r *functions.Record, reason error, writeTime int64) []mapping.Header {
 	text := reason.Error()
 	text = strings.ToValidUTF8(text[:min(len(text), maxReasonBytes)], "\uFFFD")
 	return []mapping.Header{
-		{Name: headerFormat, Value: []byte(deadLetterFormat)},
-		{Name: headerError, Value: []byte(text)},
-		{Name: headerTopic, Value: []byte(r.Topic)},
+		{Name: functions.HeaderFormat, Value: []byte(functions.DeadLetterFormat)},
+		{Name: functions.HeaderError, Value: []byte(text)},
+		{Name: functions.HeaderTopic, Value: []byte(r.Topic)},
 		{Name: headerPosition, Value: []byte(r.Position())},
 		{Name: headerWriteTime, Value: strconv.AppendInt(nil, writeTime, 10)},
 		{Name: headerOffset, Value: strconv.AppendInt(nil, r.Offset, 10)},
@@ -40,7 +36,7 @@ func deadLetterHeaders(r *functions.Record, reason error, writeTime int64) []map
 }
 
 // DeadLetterReason returns why a record from RestoreDeadLetters was not written.
-func DeadLetterReason(r *functions.Record) string { return header(r, headerError) }
+func DeadLetterReason(r *functions.Record) string { return header(r, functions.HeaderError) }
 
 func header(r *functions.Record, name string) string {
 	for _, h := range slices.Backward(r.Headers) {
@@ -62,9 +58,9 @@ func (c restorer) Receive(ctx context.Context) ([]functions.Record, error) {
 	records, err := c.Consumer.Receive(ctx)
 	for i := range records {
 		r := &records[i]
-		if format := header(r, headerFormat); format != "" && format != deadLetterFormat {
+		if format := header(r, functions.HeaderFormat); format != "" && format != functions.DeadLetterFormat {
 			return nil, fmt.Errorf("%s is a dead letter of format %q, and this version reads format %s; upgrade cqlflow",
-				r.Position(), format, deadLetterFormat)
+				r.Position(), format, functions.DeadLetterFormat)
 		}
 		if err := restore(r); err != nil {
 			r.Unreadable = fmt.Errorf("not a dead letter that cqlflow wrote: %w", err)

@@ -44,7 +44,7 @@ func TestForeignDeadLetters(t *testing.T) {
 			t.Errorf("a bad %s gave %v, %v", name, records, err)
 		}
 	}
-	_, err := restored(t, append(good, mapping.Header{Name: headerFormat, Value: []byte("2")})...)
+	_, err := restored(t, append(good, mapping.Header{Name: functions.HeaderFormat, Value: []byte("2")})...)
 	if err == nil || err.Error() != `dlq/0@0 is a dead letter of format "2", and this version reads format 1; upgrade cqlflow` {
 		t.Errorf("a newer format gave %v", err)
 	}

@@ -23,6 +23,8 @@ type Settings struct {
 	DDLTopic         string // a template like TopicTemplate; empty when off
 	DeadLetterTopic  string // for oversized messages; empty when there is none
 	KeyIncludesTable bool
+	// Namespaces says that a template may begin with a tenant and a namespace, as on Pulsar.
+	Namespaces bool
 
 	Retry functions.Retry
 }

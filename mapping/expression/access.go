@@ -33,6 +33,20 @@ func referenceOf(node ast.Node) (reference Reference, optional, ok bool) {
 	return Reference{}, false, false
 }
 
+// columnOf recognises the name of a column, in an expression over a row.
+func (r *rewriter) columnOf(node ast.Node) (string, bool) {
+	switch n := node.(type) {
+	case *ast.IdentifierNode:
+		return n.Value, r.options.Columns && !slices.Contains(r.variables, n.Value)
+	case *ast.MemberNode:
+		owner, named := n.Node.(*ast.IdentifierNode)
+		if name, constant := n.Property.(*ast.StringNode); named && constant && owner.Value == "$env" {
+			return name.Value, r.options.Columns
+		}
+	}
+	return "", false
+}
+
 // operand rewrites n, guarding all that it reads if guard is set. With members, a whole key or
 // value is read as an object.
 func (r *rewriter) operand(n ast.Node, guard, members bool) ast.Node {
@@ -47,7 +61,10 @@ func (r *rewriter) operand(n ast.Node, guard, members bool) ast.Node {
 
 // access rewrites a name, or a member of something.
 func (r *rewriter) access(node ast.Node, members bool) ast.Node {
-	if reference, optional, ok := referenceOf(node); ok {
+	if name, ok := r.columnOf(node); ok {
+		return r.read(node, Reference{Root: name}, r.guarded)
+	}
+	if reference, optional, ok := referenceOf(node); ok && !r.options.Columns {
 		reference.Members = members
 		return r.read(node, reference, optional || r.guarded)
 	}

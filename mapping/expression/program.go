@@ -56,6 +56,9 @@ type Options struct {
 	Bind func(Reference) (Lookup, error)
 	// Condition makes the expression a test, in which a missing field is nil.
 	Condition bool
+	// Columns makes the expression one over a row: each name, or $env['name'], is the Root of a
+	// Reference that has no Path.
+	Columns bool
 }
 
 // A SyntaxError is a fault in the text of an expression.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"time"
 
 	"cqlflow/functions"
 	"cqlflow/runtime/kafka"
@@ -14,6 +15,7 @@ type Client interface {
 	// OpenDeadLetters reads the dead letters that no replay has dealt with, up to the last that is
 	// there now. With peek, it acknowledges nothing.
 	OpenDeadLetters(ctx context.Context, peek bool) (functions.Consumer, error)
+	NewPublisher(ctx context.Context) (functions.Publisher, error)
 	Close()
 }
 
@@ -23,4 +25,21 @@ func (p *Pipeline) ConnectBroker(ctx context.Context) (Client, error) {
 		return kafka.Connect(ctx, p.Config, p.Log)
 	}
 	return pulsar.Connect(ctx, p.Config, p.Log)
+}
+
+// RunStandalone connects to the broker and runs the sink or the source on it.
+func (p *Pipeline) RunStandalone(ctx context.Context, untilIdle time.Duration) error {
+	client, err := p.ConnectBroker(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if p.Config.Source == nil {
+		return p.Run(ctx, client, untilIdle)
+	}
+	publisher, err := client.NewPublisher(ctx)
+	if err != nil {
+		return err
+	}
+	return p.RunSource(ctx, publisher, untilIdle)
 }

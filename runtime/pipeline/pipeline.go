@@ -1,5 +1,5 @@
-// Package pipeline joins a configuration, Cassandra and a broker into a running sink, the same way in
-// every run mode.
+// Package pipeline joins a configuration, Cassandra and a broker into a running sink or source, the
+// same way in every run mode.
 package pipeline
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"cqlflow/functions"
 	"cqlflow/functions/sink"
+	"cqlflow/functions/source"
 	"cqlflow/runtime/cassandra"
 	"cqlflow/runtime/config"
 )
@@ -46,10 +47,14 @@ func inOrder(problems config.Problems) config.Problems {
 
 // A Pipeline is one configuration whose mappings fit their tables.
 type Pipeline struct {
-	Config  *config.Config
-	Log     *slog.Logger
-	Catalog *sink.Catalog
+	Config *config.Config
+	Log    *slog.Logger
+
+	Catalog *sink.Catalog // of a sink
 	Stats   sink.Stats
+
+	SourceStats source.Stats
+	capture     capture
 
 	cluster *cassandra.Cluster
 	running atomic.Bool
@@ -65,13 +70,15 @@ func NewLogger(w io.Writer, cfg *config.Config) *slog.Logger {
 	return slog.New(handler).With("name", cfg.Name)
 }
 
-// Open connects to Cassandra, waiting for it if need be, and compiles the mappings. The problems that
-// the file had already are reported with those that the tables show, as an *InvalidError if any is fatal.
+// Open connects to Cassandra, waiting for it if need be, and compiles the mappings. A source opens its
+// log too. The problems that the file had already are reported with those that the tables show, as an
+// *InvalidError if any is fatal.
 func (p *Pipeline) Open(ctx context.Context, problems config.Problems) error {
 	if problems.Fatal() {
 		if p.Config.CanReachCassandra() {
 			ctx, cancel := context.WithTimeout(ctx, faultyCheckTime)
 			defer cancel()
+			p.capture.peek = true
 			found, _ := p.connect(ctx) // an outage only leaves the list shorter
 			problems = append(problems, found...)
 		}
@@ -110,6 +117,9 @@ func (p *Pipeline) connect(ctx context.Context) (config.Problems, error) {
 		}
 		p.cluster = cluster
 	}
+	if p.Config.Source != nil {
+		return p.openSource(ctx)
+	}
 	return p.compile(ctx, p.cluster)
 }
 
@@ -134,6 +144,7 @@ func (p *Pipeline) report(problems config.Problems) error {
 
 // Close releases what Open took, whether or not it succeeded.
 func (p *Pipeline) Close() {
+	p.closeSource()
 	if p.cluster != nil {
 		p.cluster.Close()
 	}
@@ -145,7 +156,7 @@ type Broker interface {
 	NewProducer(ctx context.Context, topic string) (functions.Producer, error)
 }
 
-// Run runs the sink until ctx ends, it fails, or it has been idle for untilIdle, if that is not 0.
+// Run runs a sink until ctx ends, it fails, or it has been idle for untilIdle, if that is not 0.
 func (p *Pipeline) Run(ctx context.Context, broker Broker, untilIdle time.Duration) error {
 	options := sink.Options{
 		Settings: p.Config.Sink, Catalog: p.Catalog, Database: p.cluster,
@@ -180,12 +191,12 @@ func (p *Pipeline) closeConsumer(ctx context.Context, consumer functions.Consume
 	}
 }
 
-// Ready returns why the sink is not writing, or nil if it is.
+// Ready returns why the sink or source is not at work, or nil if it is.
 func (p *Pipeline) Ready() error {
 	switch {
 	case !p.running.Load():
 		return errors.New(p.Config.Name + " is not running")
-	case p.Stats.Waiting():
+	case p.Stats.Waiting() || p.SourceStats.Waiting():
 		return errors.New(p.Config.Name + " is waiting for Cassandra")
 	}
 	return nil
