@@ -86,7 +86,7 @@ func TestAListIsGuardedOnlyWhereItMayRepeat(t *testing.T) {
 		run    func(r *rig)
 		guards int
 	}{
-		"a first delivery":               {func(r *rig) { r.drain(timed, timed) }, 0},
+		"a first delivery":               {func(r *rig) { r.drain(timed); r.drain(at(someTime+1, timed)) }, 0},
 		"a request that was turned away": {func(r *rig) { r.db.script(unavailable); r.drain(timed) }, 0},
 		"a lost reply":                   {func(r *rig) { r.db.script(lostReply); r.drain(update(1, 1)) }, 1},
 		"a lost request":                 {func(r *rig) { r.db.script(lostRequest); r.drain(timed) }, 1},
