@@ -129,7 +129,7 @@ func (a *announcer) reconcile(opened, settled time.Time) {
 		d, told := k.Definition, a.tables[k.table.ID]
 		switch {
 		case told == nil:
-			if k.GoneBy == 0 && d.row().CDC && (k.since.Before(settled) || k.since.Before(opened)) {
+			if k.GoneBy == 0 && d.row().CDC && (k.since.Before(settled) || !k.since.After(opened)) {
 				a.written(k)
 			}
 		case !k.since.Before(settled), told == d && k.GoneBy == 0:

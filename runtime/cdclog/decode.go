@@ -65,7 +65,7 @@ func (l *Log) mayWant(keyspace string) bool {
 }
 
 func (l *Log) schemaChanged(s *segment) {
-	l.watcher.nudge()
+	defer l.watcher.nudge()
 	change, err := l.decoder.SchemaChange(s.entry.Data)
 	if err != nil { // the node still tells, and an entry that it cannot explain is damage then
 		l.options.Log.Warn("cannot decode a change of schema; the node's own definitions are used", "segment", s.path(),

@@ -116,7 +116,7 @@ func (h *history) takeSnapshot(snapshot Snapshot, began time.Time, newest int64)
 		}
 	}
 	for id, k := range h.tables {
-		if !present[id] && k.GoneBy == 0 && k.since.Before(began) {
+		if !present[id] && k.GoneBy == 0 && !k.since.After(began) {
 			gone := *k
 			gone.GoneBy, gone.since = max(newest, 1), time.Now()
 			h.tables[id], h.changed = &gone, true

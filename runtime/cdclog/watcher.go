@@ -33,7 +33,7 @@ type watcher struct {
 	requests chan chan<- error
 }
 
-// nudge asks for a look at the node soon.
+// nudge asks for a snapshot soon.
 func (w *watcher) nudge() {
 	select {
 	case w.nudges <- struct{}{}:
@@ -60,6 +60,8 @@ func (w *watcher) run(ctx context.Context) {
 			done <- w.patiently(ctx, func() error { return w.snapshot(ctx) })
 			continue
 		case <-w.nudges:
+			time.Sleep(snapshotPause) // a change is logged before it is applied, and more may follow
+			w.version = ""            // the log may have named a table that the node no longer has
 		case <-ticker.C:
 		}
 		err := w.check(ctx)
