@@ -25,6 +25,8 @@ const (
 	maxUnanswered = 1000
 	// metadataBytes is room for what a message carries beside its keys and properties.
 	metadataBytes = 1 << 10
+	// patienceTicks is how many times in one operation timeout the oldest message is looked at.
+	patienceTicks = 6
 )
 
 // A parcel is a message in an outlet's queue.
@@ -144,13 +146,13 @@ type sender struct {
 	receipts chan receipt
 	versions map[*pulsarschema.Info]string
 	sent     int // how much of the queue the library has been given
+	ticks    int // since the oldest message became the oldest
 }
 
 func (s *sender) run(ctx context.Context) error {
 	patience := s.client.operationTimeout()
-	watch := time.NewTicker(patience)
+	watch := time.NewTicker(max(patience/patienceTicks, time.Millisecond))
 	defer watch.Stop()
-	var watched *parcel // the oldest at the last tick
 	for {
 		if err := s.sendMore(ctx); err != nil {
 			return err
@@ -164,16 +166,24 @@ func (s *sender) run(ctx context.Context) error {
 			}
 			s.settle(r.parcel)
 		case <-watch.C:
-			if watched != nil && watched.message != nil && len(s.receipts) == 0 {
+			if s.isStuck() {
 				return fmt.Errorf("the broker has not acknowledged a message for over %s", patience)
-			}
-			if watched = nil; len(s.queue) > 0 {
-				watched = s.queue[0]
 			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+// isStuck counts a tick against the oldest message, and warns well before it gives up.
+func (s *sender) isStuck() bool {
+	if s.sent == 0 || len(s.receipts) > 0 {
+		return false
+	}
+	if s.ticks++; s.ticks == 2 {
+		s.client.log.Warn("Pulsar is not acknowledging messages; waiting for it", "topic", s.topic.Name)
+	}
+	return s.ticks > patienceTicks
 }
 
 func (s *sender) sendMore(ctx context.Context) error {
@@ -223,7 +233,7 @@ func (s *sender) settle(p *parcel) {
 	p.call.Stored(1)
 	for len(s.queue) > 0 && s.queue[0].message == nil {
 		s.queue[0] = nil
-		s.queue, s.sent = s.queue[1:], max(0, s.sent-1)
+		s.queue, s.sent, s.ticks = s.queue[1:], max(0, s.sent-1), 0
 	}
 }
 
