@@ -239,11 +239,13 @@ func BenchmarkCDCLogDelay(b *testing.B) {
 					acknowledged <- time.Now()
 				})
 				r.read(1)
-				delays = append(delays, time.Now().Sub(<-acknowledged))
+				read := time.Now()
+				delays = append(delays, read.Sub(<-acknowledged))
 			}
 			slices.Sort(delays)
 			b.ReportMetric(delays[len(delays)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(delays[len(delays)*99/100].Seconds()*1000, "p99-ms")
+			r.idlePercent(6 * time.Second) // until polling has slowed
 			b.ReportMetric(r.idlePercent(10*time.Second), "idle-%cpu")
 		})
 	}

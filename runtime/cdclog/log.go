@@ -19,6 +19,9 @@ const (
 	progressEvery = 4096
 	// reconcileInterval is how often an idle log is compared with the node's schema.
 	reconcileInterval = time.Second
+	// After lullTime without a change, polls are at least lullPoll apart: waking up is most of an idle log's cost.
+	lullTime = 5 * time.Second
+	lullPoll = 40 * time.Millisecond
 	// defaultSyncPeriod is the node's default commitlog_sync_period.
 	defaultSyncPeriod = 10 * time.Second
 )
@@ -48,6 +51,7 @@ type Log struct {
 	position     source.Position
 	owesProgress bool
 	reconciledAt time.Time
+	caughtUpAt   time.Time
 	timer        *time.Timer
 	inquiry      inquiry
 	verdicts     map[commitlog.TableID]verdict
@@ -113,7 +117,9 @@ func (l *Log) advance(s *segment, then fate) {
 
 // reachedEnd reports whether there is something to say on having read all there is.
 func (l *Log) reachedEnd() bool {
-	l.caughtUp.Store(true)
+	if !l.caughtUp.Swap(true) {
+		l.caughtUpAt = time.Now()
+	}
 	if now := time.Now(); now.Sub(l.reconciledAt) >= reconcileInterval {
 		delay := l.watcher.info.Load().SyncPeriod
 		if delay == 0 {
@@ -130,6 +136,9 @@ func (l *Log) reachedEnd() bool {
 func (l *Log) idle(ctx context.Context) error {
 	if fatal := l.watcher.fatal.Load(); fatal != nil {
 		return *fatal
+	}
+	if time.Since(l.caughtUpAt) > lullTime {
+		return l.pause(ctx, max(l.poll, lullPoll))
 	}
 	return l.pause(ctx, l.poll)
 }

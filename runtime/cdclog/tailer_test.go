@@ -43,6 +43,18 @@ func TestDelayIsOnePoll(t *testing.T) {
 	}
 }
 
+func TestTheFirstChangeAfterALullIsNotMuchLater(t *testing.T) {
+	withRig(t, func(r *rig) {
+		s := r.begin()
+		r.wantWithin(2 * lullTime)
+		time.AfterFunc(time.Millisecond, func() { s.write(orders.insert("a")) })
+		began := time.Now()
+		if entry, err := r.log.Next(r.Context()); err != nil || len(entry.Updates) != 1 || time.Since(began) != 40*time.Millisecond {
+			r.Errorf("got %+v, %v after %v", entry, err, time.Since(began))
+		}
+	})
+}
+
 func TestNothingIsSavedOrDeletedBeforeCommit(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.begin().write(orders.insert("a"), orders.insert("b")).complete()
