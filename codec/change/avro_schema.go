@@ -44,6 +44,10 @@ func marshalSchema(t avroType) string {
 
 func recordSchema(name string, fields []cql.Column, nanos bool) string {
 	s := newAvroSchemas(name, nanos)
+	if len(fields) == 0 {
+		// A record without fields has no bytes, and Pulsar's compaction takes those for a tombstone.
+		return marshalSchema(avroRecord(s.root, []avroField{nullable("__empty", "boolean")}))
+	}
 	return marshalSchema(avroRecord(s.root, s.fields(fields)))
 }
 

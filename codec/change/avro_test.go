@@ -60,7 +60,7 @@ func TestAvroTimeIsExactOnlyInChanges(t *testing.T) {
 func TestAvroRowOfAKeyOnlyTableIsNoTombstone(t *testing.T) {
 	c := must(NewEncoder(tableOf("CREATE TABLE t (k int PRIMARY KEY);"), Options{Name: "a.b", Avro: true}))
 	_, schema := c.Schemas()
-	if value := must(c.AppendRow(nil, [][]byte{nil})); value == nil || oracleJSON(t, schema, value) != "{}" {
+	if value := must(c.AppendRow(nil, [][]byte{nil})); len(value) == 0 || oracleJSON(t, schema, value) != "{}" {
 		t.Errorf("got %#v", value)
 	}
 }

@@ -107,12 +107,6 @@ func (c *Encoder) Schemas() (key, value string) { return c.key.schema, c.valueSc
 // Keeps reports whether values hold the table's column with this index.
 func (c *Encoder) Keeps(column int) bool { return c.keeps[column] }
 
-// Touches reports whether an event changes anything that messages show. Deletes always do, and so
-// do inserts, which make the row exist.
-func (c *Encoder) Touches(e *Event) bool {
-	return e.Op != Update || c.keepsAny(e.Set) || c.keepsAny(e.Add) || c.keepsAny(e.Remove) || c.NeedsRead(e)
-}
-
 // NeedsRead reports whether an event has Unread columns to Fill before AppendChange.
 func (c *Encoder) NeedsRead(e *Event) bool { return slices.ContainsFunc(e.Unread, c.Keeps) }
 

@@ -65,26 +65,6 @@ func TestJSONMessages(t *testing.T) {
 	}
 }
 
-func TestTouches(t *testing.T) {
-	c := encoderOf(Options{Columns: []string{"l", "m"}})
-	for i, test := range []struct {
-		row  commitlog.Row
-		want bool
-	}{
-		{commitlog.Row{Cells: cells(cell("v", 5, nil, a), cell("e", 5, number(1), nil))}, false},
-		{commitlog.Row{Cells: cells(cell("v", 5, nil, a)), Liveness: inserted(5)}, true},
-		{commitlog.Row{Deletion: deletion(5)}, true},
-		{commitlog.Row{Cleared: cleared("m", 5)}, true},
-		{commitlog.Row{Cells: cells(cell("m", 5, a, a))}, true},
-		{commitlog.Row{Cells: cells(cell("m", 5, a, nil))}, true},
-		{commitlog.Row{Cells: cells(cell("l", 5, a, a))}, true},
-	} {
-		if got := c.Touches(eventOf(test.row)); got != test.want {
-			t.Errorf("case %d gave %t", i, got)
-		}
-	}
-}
-
 func TestEncoderErrors(t *testing.T) {
 	errorOf := func(_ any, err error) error { return err }
 	damaged := eventOf(commitlog.Row{Cells: cells(cell("e", 5, a, empty))})

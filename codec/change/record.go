@@ -42,18 +42,14 @@ func newRecord(name string, fields []cql.Column, avro *avroValues) (*Record, err
 // Schema returns the Avro schema, or "" for JSON.
 func (r *Record) Schema() string { return r.schema }
 
-// Append appends a record of values, one for each field. The result is never nil, though an Avro
-// record with no fields has no bytes. After an error it is dst.
+// Append appends a record of values, one for each field. After an error the result is dst.
 func (r *Record) Append(dst []byte, values [][]byte) ([]byte, error) {
 	if len(values) != len(r.fields) {
 		return dst, fmt.Errorf("got %d values for %d columns", len(values), len(r.fields))
 	}
 	out, err := r.appendFields(dst, values)
-	switch {
-	case err != nil:
+	if err != nil {
 		return dst, err
-	case out == nil:
-		return []byte{}, nil
 	}
 	return out, nil
 }
@@ -75,6 +71,8 @@ func (r *Record) appendFields(dst []byte, values [][]byte) (_ []byte, err error)
 	}
 	if r.avro == nil {
 		dst = append(dst, '}')
+	} else if len(values) == 0 {
+		dst = append(dst, avroNull) // for the placeholder
 	}
 	return dst, nil
 }

@@ -111,12 +111,13 @@ func is[E error](err error) bool {
 }
 
 // The server gives these the same codes as faults that lie with the client, so only their text tells.
+// A refusal may quote the row's key, so those about writes must match from the start.
 var (
 	authOutage    = regexp.MustCompile(`(?i)unable to perform authentication|error during authentication|cannot achieve consistency`)
 	missingSchema = regexp.MustCompile(`(?i)^(unconfigured table|undefined column name|unknown (identifier|keyspace|table|field|type)|(keyspace|table) \S+ (does not|doesn't) exist)`)
-	noListRead    = regexp.MustCompile(`(?i)guardrail read_before_write_list`)
+	noListRead    = regexp.MustCompile(`(?i)^guardrail read_before_write_list`)
 	// serverState is what the server says when it is a node's condition that stops a write.
-	serverState = regexp.MustCompile(`(?i)disk usage|guardrail write_consistency|is not writable|read-only`)
+	serverState = regexp.MustCompile(`(?i)^(guardrail (write_consistency|\w*disk_usage)|write request failed because disk usage)`)
 )
 
 // errTypeChanged is a value that was encoded for another type than the server now has.

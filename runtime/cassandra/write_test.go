@@ -119,7 +119,8 @@ func TestOutcomes(t *testing.T) {
 		sink.NotApplied: {
 			fmt.Errorf("no node: %w", gocql.ErrNoConnections), gocql.ErrNoStreams, gocql.ErrSessionClosed,
 			code(gocql.ErrCodeUnavailable), code(gocql.ErrCodeOverloaded), code(gocql.ErrCodeBootstrapping), code(gocql.ErrCodeUnauthorized),
-			invalid("Guardrail write_consistency_levels violated"), invalid("Write request failed because disk usage exceeds failure threshold"),
+			invalid("Guardrail write_consistency_levels violated"), invalid("Guardrail replica_disk_usage violated"),
+			invalid("Write request failed because disk usage exceeds failure threshold"),
 		},
 		sink.Stale: {
 			invalid("keyspace ks does not exist"), invalid("table t does not exist"), invalid("unconfigured table t"),
@@ -127,7 +128,7 @@ func TestOutcomes(t *testing.T) {
 		},
 		sink.Refused: {
 			gocql.ErrFrameTooBig, code(gocql.ErrCodeSyntax), invalid("Key may not be empty"),
-			invalid("Rejected an oversized mutation (5242935/4194304) for keyspace: ks. Top keys are: t.6b"),
+			invalid("Rejected an oversized mutation (5242935/4194304) for keyspace: ks. Top keys are: t.disk usage"),
 			invalid("Request is too big: length 17825859 exceeds maximum allowed length 16777216."),
 			invalid("Invalid value 'table t does not exist'"),
 		},
