@@ -7,7 +7,7 @@ import (
 
 // maxHeldBytes bounds the changes that wait to be published and the messages that wait for the
 // broker. It is checked before each entry, so one mutation may pass it.
-const maxHeldBytes = 12 << 20
+const maxHeldBytes = 8 << 20
 
 // A ledger knows which entries of the log are unfinished, and commits up to the first of them.
 // Its lock is never held while anything blocks.

@@ -69,7 +69,7 @@ func (s *source) nextRound() (*round, time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Windows close early rather than hold up the log or a stop.
-	hurry := s.stopping.Load() || s.ledger.full()
+	hurry := s.stopping.Load() || s.idle.Load() || s.ledger.full()
 	for len(s.schedule) > 0 {
 		now, l := time.Now(), s.schedule[0]
 		if l.due.After(now) && (!hurry || !l.netting) {

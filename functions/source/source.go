@@ -49,6 +49,7 @@ type source struct {
 	work     context.Context
 	fail     context.CancelCauseFunc
 	stopping atomic.Bool
+	idle     atomic.Bool   // only what has been taken already stands in the way of UntilIdle
 	wake     chan struct{} // tells the dispatcher to look at the schedule again
 
 	// mu guards the rest, all that it leads to, and the publisher. It is held while Publish blocks,
@@ -161,8 +162,13 @@ func (s *source) awaitIdle(ctx context.Context) {
 	for sleep(ctx, watchInterval) {
 		if count := s.Stats.Changes.Load(); count != changes || !s.Log.CaughtUp() {
 			since, changes = time.Now(), count
-		} else if time.Since(since) >= s.UntilIdle && s.ledger.empty() {
+		}
+		idle := time.Since(since) >= s.UntilIdle
+		if idle && s.ledger.empty() {
 			return
+		}
+		if s.idle.Swap(idle) != idle {
+			signal(s.wake)
 		}
 	}
 }

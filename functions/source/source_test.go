@@ -77,8 +77,8 @@ func TestBrokerOutageHoldsTheLogBackAndNotTheStop(t *testing.T) {
 	})
 }
 
-func TestUntilIdleWaitsForTheBroker(t *testing.T) {
-	withRig(t, changes, func(r *rig) {
+func TestUntilIdleWaitsForTheBrokerAndNotForAWindow(t *testing.T) {
+	withRig(t, Capture{Content: "change", Net: time.Hour}, func(r *rig) {
 		r.holding, r.UntilIdle = true, time.Second
 		r.write(update(1, 1, "a", 1))
 		if r.pass(time.Minute); len(r.result) > 0 {
