@@ -39,7 +39,8 @@ type submission struct {
 
 // An inputSpec is Pulsar's ConsumerConfig. Pulsar has turned every input and pattern into one.
 type inputSpec struct {
-	RegexPattern       bool              `json:"regexPattern,omitempty"`
+	IsPattern          bool              `json:"isRegexPattern,omitempty"` // as the Java field is named
+	RegexPattern       bool              `json:"regexPattern,omitempty"`   // as a file names it
 	ReceiverQueueSize  int32             `json:"receiverQueueSize,omitempty"`
 	ConsumerProperties map[string]string `json:"consumerProperties,omitempty"`
 	SchemaType         string            `json:"schemaType,omitempty"`
@@ -81,7 +82,7 @@ func (s submission) file() []byte {
 	var patterns []string
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
 		spec := specs[name]
-		if spec.RegexPattern {
+		if spec.RegexPattern, spec.IsPattern = spec.IsPattern, false; spec.RegexPattern {
 			patterns = append(patterns, name)
 		} else {
 			s.Inputs = append(s.Inputs, name)

@@ -43,11 +43,11 @@ func TestSinkSettings(t *testing.T) {
 		"our letters":     {wrapper: oneInput + `, "maxMessageRetries": 1`, configs: `"deadLetterTopic": "dead",`, deadLetters: "dead"},
 		"default letters": {wrapper: oneInput + `, "maxMessageRetries": 1`, deadLetters: "persistent://public/default/in-acme-shop-orders-DLQ"},
 		"pattern": {
-			wrapper:     `"inputs": ["persistent://a/b/i.*"], "inputSpecs": {"persistent://a/b/i.*": {"regexPattern": true}}, "maxMessageRetries": 1`,
+			wrapper:     `"inputs": ["persistent://a/b/i.*"], "inputSpecs": {"persistent://a/b/i.*": {"isRegexPattern": true}}, "maxMessageRetries": 1`,
 			deadLetters: "persistent://a/b/acme-shop-orders-DLQ",
 		},
 		"two patterns": {
-			wrapper: `"inputSpecs": {"i.*": {"regexPattern": true}, "j.*": {"regexPattern": true}}`, problem: "sink.json: inputSpecs.j.*: is a second pattern",
+			wrapper: `"inputSpecs": {"i.*": {"isRegexPattern": true}, "j.*": {"isRegexPattern": true}}`, problem: "sink.json: inputSpecs.j.*: is a second pattern",
 		},
 		"serde":      {wrapper: `"inputSpecs": {"in": {"serdeClassName": "a.B"}}`, problem: "sink.json: inputSpecs.in.serdeClassName"},
 		"encryption": {wrapper: `"inputSpecs": {"in": {"cryptoConfig": {"cryptoKeyReaderClassName": "a.B"}}}`, problem: "sink.json: inputSpecs.in.cryptoConfig"},
