@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"time"
 
 	"cqlflow/mapping"
 )
@@ -24,6 +25,9 @@ type Record struct {
 	// MayRepeat is false only if the record cannot have been delivered to anyone before this
 	// assignment began, nor earlier in it.
 	MayRepeat bool
+	// OursAt, if not zero, is the last moment at which the partition was known to be this consumer's.
+	// A broker that can move a partition while the lease lasts needs it.
+	OursAt time.Time
 	// WriteTime, if not 0, is the write time in microseconds that an earlier attempt gave the record.
 	WriteTime int64
 	// Unreadable says why Key and Value could not be taken out of their framing, for a reason that

@@ -148,10 +148,11 @@ func TestExactThroughKillsAndRestart(t *testing.T) {
 // The second instance joins while the first is busy, and is then left to finish alone.
 func TestTwoInstancesOneKilled(t *testing.T) {
 	inModes(t, standalone, func(t *testing.T, j *job) {
-		c := newChurn(j, 150_000, 20_000, 4, j.mode.name == onKafka.name)
-		j.set("verbose", true).set("maxConcurrentRequests", 4).set("maxNumberOfRecordsInBatch", 4).set("maxBufferedBytes", "2MiB")
+		c := newChurn(j, 60_000, 10_000, 4, j.mode.name == onKafka.name)
+		j.set("maxConcurrentRequests", 1).set("maxNumberOfRecordsInBatch", 1).set("maxBufferedBytes", "1MiB") // to keep it busy
 		first := c.run()
-		c.awaitProgress(first, 2)
+		c.awaitProgress(first, 1)
+		j.set("maxConcurrentRequests", 100).set("maxNumberOfRecordsInBatch", 32).set("verbose", true)
 		second := c.run()
 		awaitOutput(t, second, "record written")
 		c.awaitProgress(first, 10)

@@ -68,6 +68,9 @@ func (s *sink) take(r *functions.Record, l *ledger, heard time.Duration) error {
 	if !r.Assignment.Held(now) {
 		return nil
 	}
+	if !r.OursAt.IsZero() {
+		now = r.OursAt
+	}
 
 	e := &entry{record: r, ledger: l, size: entryOverhead + r.Size}
 	s.recall(e)

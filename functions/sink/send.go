@@ -37,6 +37,8 @@ type sender struct {
 	delayed           []*attempt
 	idle              []*attempt // for reuse
 
+	// sendClock is apart from the clock of intake, which it would otherwise push past a pause.
+	sendClock      clock
 	noListReads    bool
 	outageLoggedAt time.Time
 }
@@ -92,7 +94,7 @@ func (s *sink) send(a *attempt) {
 	first := a.writes[0]
 	a.Statements, a.Consistency, a.Time = a.Statements[:0], first.to.Consistency, first.time
 	if first.row.Statement.Timed || a.Time == 0 {
-		a.Time = s.clock.next(now)
+		a.Time = s.sendClock.next(now)
 	}
 	for _, w := range a.writes {
 		s.bind(a, w)

@@ -124,7 +124,7 @@ func (in *Inbox) take(now time.Time) (records []functions.Record, again time.Tim
 	if in.failure != nil {
 		return nil, again, in.failure
 	}
-	var b basket
+	b := basket{at: now}
 	in.next++
 	for i := 0; i < len(in.partitions) && !b.full(); i++ {
 		p := in.partitions[(in.next+i)%len(in.partitions)]
@@ -142,12 +142,13 @@ func (in *Inbox) take(now time.Time) (records []functions.Record, again time.Tim
 type basket struct {
 	records []functions.Record
 	bytes   int
+	at      time.Time // when each partition's fence was open
 }
 
 func (b *basket) full() bool { return len(b.records) >= receiveRecords || b.bytes >= receiveBytes }
 
 func (b *basket) add(p *Partition, m *Message, receipt int64, mayRepeat bool) {
-	b.records = append(b.records, functions.Record{Assignment: p.assignment, Receipt: receipt, MayRepeat: mayRepeat})
+	b.records = append(b.records, functions.Record{Assignment: p.assignment, Receipt: receipt, MayRepeat: mayRepeat, OursAt: b.at})
 	r := &b.records[len(b.records)-1]
 	m.fill(r, &p.topic)
 	b.bytes += r.Size
