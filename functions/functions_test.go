@@ -90,7 +90,7 @@ func TestRetryDo(t *testing.T) {
 
 func TestPosition(t *testing.T) {
 	record := func(topic string, partition int32, id MessageID) Record {
-		return Record{Message: mapping.Message{Topic: topic, Partition: partition}, ID: id}
+		return Record{Message: mapping.Message{Topic: topic, Partition: partition, ID: id}}
 	}
 	for text, r := range map[string]Record{
 		"orders/3@1842":   record("orders", 3, Offset(1842)),

@@ -4,7 +4,6 @@ package functions
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"time"
@@ -20,8 +19,6 @@ type Record struct {
 	Assignment *Assignment
 	// Receipt rises in order of delivery within the assignment. Consumer.Ack takes it.
 	Receipt int64
-	// ID is the record's place in its partition, and is the same on every delivery.
-	ID MessageID
 	// MayRepeat is false only if the record cannot have been delivered to anyone before this
 	// assignment began, nor earlier in it.
 	MayRepeat bool
@@ -30,6 +27,8 @@ type Record struct {
 	OursAt time.Time
 	// WriteTime, if not 0, is the write time in microseconds that an earlier attempt gave the record.
 	WriteTime int64
+	// Applied names the tables in which an earlier attempt made a write that must not be repeated.
+	Applied []string
 	// Unreadable says why Key and Value could not be taken out of their framing, for a reason that
 	// lies in the message and so will not pass: a short frame, or a schema that does not exist.
 	Unreadable error
@@ -39,29 +38,11 @@ type Record struct {
 	Size int
 }
 
-// A MessageID is a Kafka offset, held in Entry with Ledger -1, or a Pulsar message id.
-type MessageID struct {
-	Ledger, Entry int64
-	Index         int32 // within a Pulsar batch, else -1
-}
+// A MessageID is a record's place in its partition.
+type MessageID = mapping.MessageID
 
 // Offset returns the id of a Kafka record.
 func Offset(offset int64) MessageID { return MessageID{Ledger: -1, Entry: offset, Index: -1} }
-
-// String spells the id as the broker's own tools do.
-func (id MessageID) String() string {
-	switch {
-	case id.Ledger < 0:
-		return fmt.Sprint(id.Entry)
-	case id.Index < 0:
-		return fmt.Sprintf("%d:%d", id.Ledger, id.Entry)
-	default:
-		return fmt.Sprintf("%d:%d:%d", id.Ledger, id.Entry, id.Index)
-	}
-}
-
-// Position names the record for people, as in "orders/3@1842".
-func (r *Record) Position() string { return fmt.Sprintf("%s/%d@%s", r.Topic, r.Partition, r.ID) }
 
 var positionPattern = regexp.MustCompile(`^(.+)/(\d{1,9})@(?:(\d{1,18}):)?(\d{1,18})(?::(\d{1,9}))?$`)
 

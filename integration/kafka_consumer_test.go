@@ -83,7 +83,7 @@ func TestKafkaCommitsOnlyWhatIsAcknowledged(t *testing.T) {
 			if consumer.CaughtUp(r.context()) {
 				t.Error("caught up with a backlog")
 			}
-			if first := r.receive(consumer, 1500)[0]; first.Offset != 1500 || string(first.Value.Data) != "1500" {
+			if first := r.receive(consumer, 1500)[0]; first.ID.Entry != 1500 || string(first.Value.Data) != "1500" {
 				t.Errorf("resumed at %+v", first)
 			}
 		})
@@ -106,10 +106,10 @@ func (k *kafkaReaders) run(ctx context.Context, name string, consumer functions.
 		cancel()
 		k.mu.Lock()
 		for _, record := range records {
-			if record.Offset != k.next[record.Partition] {
+			if record.ID.Entry != k.next[record.Partition] {
 				k.t.Errorf("%s got %s, want offset %d", name, record.Position(), k.next[record.Partition])
 			}
-			k.next[record.Partition], last[record.Assignment] = record.Offset+1, record.Receipt
+			k.next[record.Partition], last[record.Assignment] = record.ID.Entry+1, record.Receipt
 			k.read[name]++
 		}
 		k.mu.Unlock()
@@ -217,7 +217,7 @@ func TestKafkaTransactions(t *testing.T) {
 	r.until("the aborted records to be passed", func() bool { return consumer.CaughtUp(r.context()) && r.committed(r.name, r.name) == 6 })
 	r.must(open.EndTransaction(r.context(), kgo.TryCommit))
 	last := r.receive(consumer, 1)[0]
-	if last.Offset != 6 {
+	if last.ID.Entry != 6 {
 		t.Fatalf("got %s", last.Position())
 	}
 	kafkaAck(consumer, last)
@@ -300,8 +300,8 @@ func TestKafkaPrefetchIsBoundedAfterDecompression(t *testing.T) {
 		records, err := consumer.Receive(r.context())
 		r.must(err)
 		for _, record := range records {
-			if record.Offset != next || len(records) > 5 {
-				t.Fatalf("got offset %d among %d records, want %d", record.Offset, len(records), next)
+			if record.ID.Entry != next || len(records) > 5 {
+				t.Fatalf("got offset %d among %d records, want %d", record.ID.Entry, len(records), next)
 			}
 			next++
 		}

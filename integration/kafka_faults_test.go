@@ -117,7 +117,7 @@ func testKafkaLapse(r *kafkaRig, cut, mend func()) {
 	kafkaAck(consumer, before[9])
 	mend()
 	after := r.receive(consumer, 11)[0]
-	if after.Offset != 4 || !after.MayRepeat || !after.Assignment.Since.After(old.Since) || !after.Assignment.Held(time.Now()) {
+	if after.ID.Entry != 4 || !after.MayRepeat || !after.Assignment.Since.After(old.Since) || !after.Assignment.Held(time.Now()) {
 		r.t.Errorf("read on at %+v", after)
 	}
 	r.wantLogged("rejoining the Kafka group")

@@ -19,7 +19,7 @@ func TestKafkaRecreatedTopicIsReadFromItsStart(t *testing.T) {
 	r.create(r.name, 1, nil)
 	r.must(r.newPlain().ProduceSync(r.context(), kafkaNumbered(r.name, 0, 8)...).FirstErr())
 	kafkaAck(consumer, old[4])
-	if first := r.receive(consumer, 8)[0]; first.Offset != 0 || old[0].Assignment.Held(time.Now()) {
+	if first := r.receive(consumer, 8)[0]; first.ID.Entry != 0 || old[0].Assignment.Held(time.Now()) {
 		t.Errorf("read on at %s", first.Position())
 	}
 	r.wantLogged("was deleted")
@@ -56,8 +56,8 @@ func TestKafkaOffsetReset(t *testing.T) {
 			}
 			r.wantCommitted(c.first)
 			r.produce(kafkaNumbered(r.name, 0, 1)...)
-			if got := r.receive(consumer, int(11-c.first))[0]; got.Offset != c.first {
-				t.Errorf("began at %d", got.Offset)
+			if got := r.receive(consumer, int(11-c.first))[0]; got.ID.Entry != c.first {
+				t.Errorf("began at %d", got.ID.Entry)
 			}
 			r.wantLogged(c.says)
 		})
@@ -94,13 +94,13 @@ func TestKafkaRetentionOvertakesTheReader(t *testing.T) {
 	last := first
 	for last.Assignment == first.Assignment {
 		next := r.receive(consumer, 1)[0]
-		if next.Assignment == last.Assignment && next.Offset != last.Offset+1 {
-			t.Fatalf("jumped from %d to %d within an assignment", last.Offset, next.Offset)
+		if next.Assignment == last.Assignment && next.ID.Entry != last.ID.Entry+1 {
+			t.Fatalf("jumped from %d to %d within an assignment", last.ID.Entry, next.ID.Entry)
 		}
 		last = next
 	}
-	if last.Offset != 9 {
-		t.Errorf("resumed at %d", last.Offset)
+	if last.ID.Entry != 9 {
+		t.Errorf("resumed at %d", last.ID.Entry)
 	}
 	r.wantLogged("deleted records before they were read")
 }

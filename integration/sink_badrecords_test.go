@@ -61,32 +61,50 @@ func TestReplayDeadLetters(t *testing.T) {
 		j.withDeadLetters()
 		old := func(key string, n int) message { return msg(key, fmt.Sprintf(`{"count": %d, "l": [%[1]d]}`, n)) }
 		j.send(topic,
-			old("1", 1), // stays the last for its row
+			old("1", 1),                                 // stays the last for its row
 			old("2", 9), msg("2", `{"n": 2, "l": [2]}`), // a later record, by the clock
 			old("3", 9).at(someTime), msg("3", `{"n": 3, "l": [3]}`).at(someTime), // one that ties
 			old("4", 9).at(someTime), message{key: "4"}.at(someTime), // a later delete
 			old("5", 9).at(someTime), old("5", 5).at(someTime), // two dead letters that tie
 			msg("6", "not JSON"),
+			msg("7", `{"n": 9, "l": [9]}`).at(someTime), old("7", 7).at(someTime), // an earlier record that ties
 		)
 		j.drain()
 		if j.mode.name != onKafka.name {
 			j.set("pulsar.serviceUrl", servers.SharedPulsar(t).ServiceURL)
 		}
-		wantAll(t, cqlflow(t, 0, "dlq", "list", j.file()), topic+"/0@", `key "6"`, "value.n", ": 7\n")
+		wantAll(t, cqlflow(t, 0, "dlq", "list", j.file()), topic+"/0@", `key "6"`, "value.n", ": 8\n")
 
 		j.section(topic, "t", "id=key, n=value.count, l=value.l")
-		wantAll(t, cqlflow(t, 1, "dlq", "replay", "--dry-run", j.file()), "INSERT INTO", "6 would be sent, 1 would still fail")
-		j.wantRows(t, "id FROM $ks.t", `{"id": 2}`, `{"id": 3}`)
+		wantAll(t, cqlflow(t, 1, "dlq", "replay", "--dry-run", j.file()), "INSERT INTO", "7 would be sent, 1 would still fail")
+		j.wantRows(t, "id FROM $ks.t", `{"id": 2}`, `{"id": 3}`, `{"id": 7}`)
 
-		wantAll(t, cqlflow(t, 1, "dlq", "replay", j.file()), "6 written, 1 still failing")
+		wantAll(t, cqlflow(t, 1, "dlq", "replay", j.file()), "7 written, 1 still failing")
 		j.wantRows(t, "id, n, l FROM $ks.t",
-			`{"id": 1, "n": 1, "l": [1]}`, `{"id": 2, "n": 2, "l": [2]}`, `{"id": 3, "n": 3, "l": [3]}`, `{"id": 5, "n": 5, "l": [5]}`)
+			`{"id": 1, "n": 1, "l": [1]}`, `{"id": 2, "n": 2, "l": [2]}`, `{"id": 3, "n": 3, "l": [3]}`, `{"id": 5, "n": 5, "l": [5]}`,
+			`{"id": 7, "n": 7, "l": [7]}`)
 		wantAll(t, cqlflow(t, 0, "dlq", "list", j.file()), topic+"/0@", `key "6"`, ": 1\n")
 
 		j.section(topic, "t", "id=key, n=6")
 		wantAll(t, cqlflow(t, 0, "dlq", "replay", j.file()), "1 written, 0 still failing")
 		wantAll(t, cqlflow(t, 0, "dlq", "replay", j.file()), "0 written, 0 still failing")
 		j.wantRows(t, "n FROM $ks.t WHERE id = 6", `{"n": 6}`)
+	})
+}
+
+func TestReplayRepeatsNoIncrement(t *testing.T) {
+	inModes(t, standalone, func(t *testing.T, j *job) {
+		topic := j.simple("id int PRIMARY KEY, n counter", "id=key, n=value.n")
+		j.exec("CREATE TABLE $ks.names (name text PRIMARY KEY)")
+		j.section(topic, "names", "name=value.name")
+		j.withDeadLetters()
+		j.send(topic, msg("1", `{"n": 1, "name": ""}`))
+		j.drain()
+		cqlflow(t, 1, "dlq", "replay", j.file())
+		j.section(topic, "names", "name='nobody'")
+		cqlflow(t, 0, "dlq", "replay", j.file())
+		j.wantRows(t, "* FROM $ks.t", `{"id": 1, "n": 1}`)
+		j.wantRows(t, "* FROM $ks.names", `{"name": "nobody"}`)
 	})
 }
 
@@ -141,8 +159,8 @@ func TestMaxErrorRate(t *testing.T) {
 		j.send(topic, numbered(3000, `{"n": 1}`)...)
 		wantAll(t, cqlflow(t, 1, "run", j.file()), "maxErrorRate", "value.misspelt")
 		dead := len(j.readAll(t, deadLetters))
-		if dead == 0 || dead > 100 {
-			t.Errorf("%d dead letters, want up to 100", dead)
+		if dead >= 100 || j.mode.name == onKafka.name && dead > 0 { // Pulsar's first deliveries can be small
+			t.Errorf("%d dead letters", dead)
 		}
 
 		j.section(topic, "t", "id=key, n=value.n")

@@ -203,6 +203,16 @@ func TestTableSettings(t *testing.T) {
 		messages: []message{msg(`{"p": [1, "x"], "c": 1}`, `{"l": [1], "s": 7}`).at(someTime), msg(`{"p": [1, "x"], "c": 2}`, `{"l": [2], "s": 7}`).at(someTime), {key: `{"p": [1, "x"], "c": 1}`}},
 		query:    "p, c, l, s FROM $t", want: []string{`{"p": [1, "x"], "c": 2, "l": [2], "s": 7}`},
 	}, {
+		name: "static_ties", columns: "p int, c int, s int STATIC, l list<int> STATIC, PRIMARY KEY (p, c)", mapping: "p=key, c=value.n, s=value.n, l=value.l",
+		messages: []message{msg("1", `{"n": 9, "l": [9]}`).at(someTime), msg("1", `{"n": 5, "l": [5]}`).at(someTime), msg("1", `{"n": 1, "l": [1]}`).at(someTime)},
+		query:    "s, l FROM $t LIMIT 1", want: []string{`{"s": 1, "l": [1]}`},
+	}, {
+		name: "by_offset", columns: "partition int, offset bigint, n int, PRIMARY KEY (partition, offset)", mapping: "auto", settings: []any{"keyPolicy", "position"},
+		messages: numbered(100, `{"n": 1}`), query: "count(*) FROM $t", want: []string{`{"count": 100}`},
+	}, {
+		name: "by_position", columns: "at text PRIMARY KEY, n int", mapping: "auto", settings: []any{"keyPolicy", "position"},
+		messages: numbered(100, `{"n": 1}`), query: "count(*) FROM $t", want: []string{`{"count": 100}`},
+	}, {
 		name: "fixed_ttl", columns: "id int PRIMARY KEY, a int", mapping: "id=key, a=value.a", settings: []any{"ttl", 30, "ttlTimeUnit", "DAYS"},
 		messages: []message{msg("1", `{"a": 1}`)},
 		query:    "(ttl(a) + 3600) / 86400 AS days FROM $t", want: []string{`{"days": 30}`},

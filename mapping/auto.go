@@ -149,14 +149,11 @@ func holdsWholePosition(table *cql.Table) bool {
 }
 
 func (d *draft) position(c cql.Column, table *cql.Table) *source {
+	part := positionPart(c)
 	if holdsWholePosition(table) {
-		m, v := &d.in.message, &codec.Value{Kind: codec.String}
-		return &source{text: "the position", origin: fromMeta, read: func() (*codec.Value, error) {
-			v.Bytes = fmt.Appendf(v.Bytes[:0], "%s/%d@%d", m.Topic, m.Partition, m.Offset)
-			return v, nil
-		}}
+		part = "position"
 	}
-	from, err := d.in.plainSource("meta." + positionPart(c))
+	from, err := d.in.plainSource("meta." + part)
 	if err != nil {
 		d.fail("keyPolicy", "position cannot fill the key column %s: the primary key must be one text column, "+
 			"or columns named topic, partition and offset, with or without a prefix such as kafka_", c.Name)

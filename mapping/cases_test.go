@@ -147,7 +147,7 @@ func applySetting(t *testing.T, spec *Spec, line string) {
 var testSchemas = map[string]codec.Schema{"document": json.Document, "typed": json.Typed([]string{"qty", "note"})}
 
 func parseMessage(t *testing.T, line string) *Message {
-	m := &Message{Topic: "orders", Partition: 3, Offset: 1842, PublishTime: 1709251199123}
+	m := &Message{Topic: "orders", Partition: 3, ID: MessageID{Ledger: -1, Entry: 1842}, PublishTime: 1709251199123}
 	for part := range strings.SplitSeq(line, " | ") {
 		name, value, present := strings.Cut(strings.TrimSpace(part), "=")
 		switch header, isHeader := strings.CutPrefix(name, "h."); {

@@ -55,6 +55,7 @@ func (d *draft) planColumns(p *Plan) {
 		p.key = append(p.key, slices.IndexFunc(p.bindings, func(b *binding) bool { return b.Name == c.Name }))
 	}
 	p.partitionKeyLength = len(p.table.PartitionKey())
+	p.writesStatics = slices.ContainsFunc(p.bindings, func(b *binding) bool { return b.Role == cql.Static })
 	d.planDeletes(p)
 	if counter {
 		p.write = p.counterUpdate()

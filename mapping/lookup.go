@@ -19,7 +19,7 @@ var (
 	defaulted = &codec.Value{Kind: codec.Null}
 )
 
-const metaForms = "meta.topic, meta.partition, meta.offset, meta.eventTime and meta.publishTime"
+const metaForms = "meta.topic, meta.partition, meta.offset, meta.position, meta.eventTime and meta.publishTime"
 
 // lookup returns the reader of one part of the message.
 func (in *input) lookup(r expression.Reference) (expression.Lookup, error) {
@@ -162,7 +162,15 @@ func (in *input) meta(name string) (expression.Lookup, error) {
 	case "partition":
 		return func() (*codec.Value, error) { v.Int = int64(m.Partition); return v, nil }, nil
 	case "offset":
-		return func() (*codec.Value, error) { v.Int = m.Offset; return v, nil }, nil
+		return func() (*codec.Value, error) {
+			if v.Int = m.ID.Offset(); v.Int < 0 {
+				return nil, errNoOffset
+			}
+			return v, nil
+		}, nil
+	case "position":
+		v.Kind = codec.String
+		return func() (*codec.Value, error) { v.Bytes = append(v.Bytes[:0], m.Position()...); return v, nil }, nil
 	case "eventTime":
 		return func() (*codec.Value, error) { return instant(m.EventTime) }, nil
 	case "publishTime":

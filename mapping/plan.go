@@ -26,7 +26,7 @@ type Plan struct {
 
 	auto, custom, insertOnly    bool
 	nullToUnset, missingIsUnset bool
-	readsValue                  bool
+	readsValue, writesStatics   bool
 
 	write, delete *Statement // delete is nil if the plan never deletes
 	variants      map[string]*Statement
@@ -88,12 +88,18 @@ func (p *Plan) ListGuard(row *Row) (Bound, bool) {
 }
 
 // Apply sets row to the write that m makes. An error means that m can never be written by this
-// plan, and leaves the row without a statement.
+// plan. It leaves the row without a statement, and with its keys if they convert and the plan is not Custom.
 func (p *Plan) Apply(m *Message, row *Row) error {
 	*row = Row{Bound: Bound{Cells: row.Cells[:0]}, storage: row.storage}
 	p.in.set(m)
 	p.row.reset(len(p.bindings))
 	err := p.apply(row)
+	if err != nil && !p.custom {
+		if p.row.reset(len(p.bindings)); p.buildDelete() == nil {
+			p.finish(row, &Statement{})
+			row.Statement = nil
+		}
+	}
 	p.in.message = Message{}
 	return err
 }
@@ -118,8 +124,15 @@ func (p *Plan) apply(row *Row) error {
 	if row.HasOwnTime || statement.Timed {
 		p.row.setTime(row.OwnTime)
 	}
-	p.row.finish(row, statement, p.bindings, p.key, p.partitionKeyLength)
+	p.finish(row, statement)
 	return nil
+}
+
+func (p *Plan) finish(row *Row, statement *Statement) {
+	p.row.finish(row, statement, p.bindings, p.key, p.partitionKeyLength)
+	if p.writesStatics {
+		row.PrimaryKey = row.PartitionKey
+	}
 }
 
 func (p *Plan) buildDelete() error {

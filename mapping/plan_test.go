@@ -38,7 +38,7 @@ func mustApply(t *testing.T, plan *Plan, message string) *Row {
 }
 
 func TestKeys(t *testing.T) {
-	plan := mustCompile(t, testSpec("qty=value.q, line=key.l, day=key.d, shop=key.s, owner=value.q"), testTable(t, "lines"))
+	plan := mustCompile(t, testSpec("qty=value.q, line=key.l, day=key.d, shop=key.s"), testTable(t, "lines"))
 	insert := mustApply(t, plan, `key={"s":"ab","d":1,"l":-1.50} | value={"q":1}`)
 	if want := "\x00\x02ab\x00\x00\x04\x00\x00\x00\x01\x00"; string(insert.PartitionKey) != want {
 		t.Errorf("partition key %q, want %q", insert.PartitionKey, want)
@@ -52,6 +52,24 @@ func TestKeys(t *testing.T) {
 	long := fmt.Sprintf(`key={"s":"%s","d":1,"l":1}`, strings.Repeat("x", 1<<16))
 	if err := plan.Apply(parseMessage(t, long), &Row{}); err == nil || !strings.Contains(err.Error(), "at most 65535 bytes") {
 		t.Errorf("a long key gave %v", err)
+	}
+}
+
+func TestStaticColumnsMakeAPartitionOneRow(t *testing.T) {
+	plan := mustCompile(t, testSpec("line=key.l, day=key.d, shop=key.s, owner=value.q"), testTable(t, "lines"))
+	if row := mustApply(t, plan, `key={"s":"ab","d":1,"l":1} | value={"q":1}`); !bytes.Equal(row.PrimaryKey, row.PartitionKey) {
+		t.Errorf("the keys are %q and %q", row.PartitionKey, row.PrimaryKey)
+	}
+}
+
+func TestAFailedRowKeepsAKeyThatConverts(t *testing.T) {
+	plan := mustCompile(t, testSpec("qty=value.q, line=key.l, day=key.d, shop=key.s"), testTable(t, "lines"))
+	good := mustApply(t, plan, `key={"s":"ab","d":1,"l":1} | value={"q":1}`)
+	for message, want := range map[string][]byte{`key={"s":"ab","d":1,"l":1} | value={}`: good.PrimaryKey, `key={"s":"ab"} | value={"q":1}`: nil} {
+		var row Row
+		if err := plan.Apply(parseMessage(t, message), &row); err == nil || row.Statement != nil || !bytes.Equal(row.PrimaryKey, want) {
+			t.Errorf("%s gave %v and the key %q", message, err, row.PrimaryKey)
+		}
 	}
 }
 

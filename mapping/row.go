@@ -44,7 +44,8 @@ type Row struct {
 	Bound // Statement is nil when the message writes nothing to this table
 
 	// PartitionKey is what Cassandra hashes to a token, and PrimaryKey is equal for two rows of a
-	// table exactly when they are the same row. For a custom query both are the partition key, or
+	// table exactly when their writes can meet in a cell: they are the same row, or the plan writes
+	// static columns and they share a partition. For a custom query both are the partition key, or
 	// empty if the query does not bind it.
 	PartitionKey, PrimaryKey []byte
 

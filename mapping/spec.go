@@ -55,9 +55,9 @@ type Message struct {
 	Key, Value codec.Payload
 	Headers    []Header
 
-	Topic       string // without tenant, namespace or partition suffix
-	Partition   int32  // 0 on a topic that has none
-	Offset      int64  // on Pulsar, the message id packed as Pulsar IO packs it
-	EventTime   int64  // milliseconds since 1970, or 0 for none
-	PublishTime int64  // likewise
+	Topic       string    // without tenant, namespace or partition suffix
+	Partition   int32     // 0 on a topic that has none
+	ID          MessageID // the same on every delivery
+	EventTime   int64     // milliseconds since 1970, or 0 for none
+	PublishTime int64     // likewise
 }

@@ -3,6 +3,7 @@ package sink
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"cqlflow/functions"
@@ -23,6 +24,7 @@ func (s *sink) admit() {
 	if len(s.pending.records) == 0 || !s.stopping() && time.Now().Before(s.admission.until) {
 		return
 	}
+	defer s.concludeDoomed()
 	// A record that stops the sink does not keep the rest of its round from being written.
 	heard, stopping := s.intake.listened(), s.stopping()
 	for len(s.pending.records) > 0 {
@@ -114,6 +116,7 @@ func (s *sink) mapRecord(r *functions.Record, maxAge time.Duration) (unmapped, e
 		w := s.newWrite(d)
 		if err := d.plan.Apply(&r.Message, &w.row); err != nil {
 			unmapped = joinFaults(unmapped, err)
+			s.failed = append(s.failed, failedRow{d.hash(w.row.PrimaryKey), w.row.PrimaryKey != nil})
 			s.recycle(w)
 		} else if w.row.Statement == nil {
 			s.recycle(w)
@@ -131,7 +134,7 @@ func (s *sink) queueMapped(e *entry) {
 	heldBack := false
 	for _, w := range s.mapped {
 		if w.row.Statement.Unrepeatable != "" {
-			if comesAgain || e.applied&w.to.bit != 0 {
+			if applied := e.record.Applied; comesAgain || len(applied) > 0 && slices.Contains(applied, w.to.name()) {
 				heldBack = comesAgain
 				s.recycle(w)
 				continue
@@ -148,16 +151,30 @@ func (s *sink) queueMapped(e *entry) {
 	if heldBack && e.fault == nil {
 		e.fault = &fault{kind: abandoned}
 	}
-	if e.writes == 0 {
+	switch {
+	case e.writes > 0:
+	case e.fault != nil && (s.DeadLetters != nil || s.ignores(e.fault)):
+		s.doomed = append(s.doomed, e)
+	default:
 		s.conclude(e)
 	}
+}
+
+// concludeDoomed puts aside a round's unmappable records only once the whole round has been seen. If it
+// is over maxErrorRate none is, so a sink that is restarted again and again does not eat its topic.
+func (s *sink) concludeDoomed() {
+	for _, e := range s.doomed {
+		s.conclude(e)
+	}
+	clear(s.doomed)
+	s.doomed = s.doomed[:0]
 }
 
 func (s *sink) discardMapped() {
 	for _, w := range s.mapped {
 		s.recycle(w)
 	}
-	s.mapped = s.mapped[:0]
+	s.mapped, s.failed = s.mapped[:0], s.failed[:0]
 }
 
 func (s *sink) newWrite(d *destination) *write {

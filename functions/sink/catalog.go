@@ -50,7 +50,6 @@ func NewCatalog(ctx context.Context, schema Schema, settings *Settings, log *slo
 	for _, topic := range slices.Sorted(maps.Keys(settings.Topics)) {
 		for _, target := range settings.Topics[topic] {
 			d := newDestination(target)
-			d.bit = 1 << len(c.topics[topic])
 			found, err := d.load(ctx, schema)
 			if err != nil {
 				return nil, nil, err

@@ -15,7 +15,7 @@ import (
 const (
 	headerPosition    = "cqlflow-position"
 	headerWriteTime   = "cqlflow-write-time"   // microseconds
-	headerOffset      = "cqlflow-offset"       // meta.offset
+	headerApplied     = "cqlflow-applied"      // Record.Applied, with commas
 	headerPublishTime = "cqlflow-publish-time" // meta.publishTime, in milliseconds
 
 	maxReasonBytes = 2000
@@ -30,7 +30,7 @@ func deadLetterHeaders(r *functions.Record, reason error, writeTime int64) []map
 		{Name: functions.HeaderTopic, Value: []byte(r.Topic)},
 		{Name: headerPosition, Value: []byte(r.Position())},
 		{Name: headerWriteTime, Value: strconv.AppendInt(nil, writeTime, 10)},
-		{Name: headerOffset, Value: strconv.AppendInt(nil, r.Offset, 10)},
+		{Name: headerApplied, Value: []byte(strings.Join(r.Applied, ","))},
 		{Name: headerPublishTime, Value: strconv.AppendInt(nil, r.PublishTime, 10)},
 	}
 }
@@ -70,8 +70,8 @@ func (c restorer) Receive(ctx context.Context) ([]functions.Record, error) {
 }
 
 func restore(r *functions.Record) error {
-	var numbers [3]int64
-	for i, name := range [...]string{headerWriteTime, headerOffset, headerPublishTime} {
+	var numbers [2]int64
+	for i, name := range [...]string{headerWriteTime, headerPublishTime} {
 		var err error
 		if numbers[i], err = strconv.ParseInt(header(r, name), 10, 64); err != nil {
 			return fmt.Errorf("its %s header is missing or is not a number", name)
@@ -82,6 +82,7 @@ func restore(r *functions.Record) error {
 		return fmt.Errorf("its %s header: %w", headerPosition, err)
 	}
 	r.Topic, r.Partition, r.ID = topic, partition, id
-	r.WriteTime, r.Offset, r.PublishTime = numbers[0], numbers[1], numbers[2]
+	r.WriteTime, r.PublishTime = numbers[0], numbers[1]
+	r.Applied = strings.FieldsFunc(header(r, headerApplied), func(c rune) bool { return c == ',' })
 	return nil
 }

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -19,8 +20,8 @@ func restored(t *testing.T, headers ...mapping.Header) ([]functions.Record, erro
 
 func TestDeadLetterHeadersRoundTrip(t *testing.T) {
 	first := functions.Record{
-		Message: mapping.Message{Topic: "a/b@c", Partition: 3, Offset: 1 << 40, PublishTime: someTime},
-		ID:      functions.MessageID{Ledger: 12, Entry: 34, Index: 5},
+		Message: mapping.Message{Topic: "a/b@c", Partition: 3, PublishTime: someTime, ID: functions.MessageID{Ledger: 12, Entry: 34, Index: 5}},
+		Applied: []string{"ks.a", `ks."B"`},
 	}
 	reason := "x" + strings.Repeat("é", maxReasonBytes)
 	own := []mapping.Header{{Name: headerWriteTime, Value: []byte("1")}} // the producer's, which ours follows
@@ -30,7 +31,8 @@ func TestDeadLetterHeadersRoundTrip(t *testing.T) {
 	}
 	r := &records[0]
 	want(t, "position", r.Position(), "a/b@c/3@12:34:5")
-	want(t, "write time, offset, publish time", [...]int64{r.WriteTime, r.Offset, r.PublishTime}, [...]int64{-42, 1 << 40, someTime})
+	want(t, "write time, publish time", [...]int64{r.WriteTime, r.PublishTime}, [...]int64{-42, someTime})
+	want(t, "applied", fmt.Sprint(r.Applied), `[ks.a ks."B"]`)
 	if got := DeadLetterReason(r); !utf8.ValidString(got) || len(got) > maxReasonBytes+3 || !strings.HasPrefix(got, reason[:maxReasonBytes-1]) {
 		t.Errorf("the reason has %d bytes and ends %q", len(got), got[len(got)-8:])
 	}
@@ -38,7 +40,7 @@ func TestDeadLetterHeadersRoundTrip(t *testing.T) {
 
 func TestForeignDeadLetters(t *testing.T) {
 	good := deadLetterHeaders(&functions.Record{Message: mapping.Message{Topic: "in"}}, errors.New("why"), 1)
-	for _, name := range []string{headerWriteTime, headerOffset, headerPublishTime, headerPosition} {
+	for _, name := range []string{headerWriteTime, headerPublishTime, headerPublishTime, headerPosition} {
 		records, err := restored(t, append(good, mapping.Header{Name: name, Value: []byte("?")})...)
 		if err != nil || records[0].Unreadable == nil || !strings.Contains(records[0].Unreadable.Error(), name) || records[0].Topic != "dlq" {
 			t.Errorf("a bad %s gave %v, %v", name, records, err)

@@ -18,7 +18,6 @@ import (
 type destination struct {
 	Target
 	seed maphash.Seed // of the hashes of its keys
-	bit  uint64       // stands for it among its topic's first 64 destinations
 
 	table *cql.Table
 	plan  *mapping.Plan

@@ -105,7 +105,7 @@ func requireWritten(r *rig, messages []mapping.Message) func(*mapping.Message) {
 	deletes := map[rowKey]int{}
 	return func(m *mapping.Message) {
 		id, _ := strconv.Atoi(string(m.Key.Data))
-		key, n := rowKey{id: int32(id)}, len(messages)-int(m.Offset)*len(r.broker.partitions)-int(m.Partition)
+		key, n := rowKey{id: int32(id)}, len(messages)-int(m.ID.Entry)*len(r.broker.partitions)-int(m.Partition)
 		if m.Value.Data == nil {
 			deletes[key]++
 		}
@@ -113,7 +113,7 @@ func requireWritten(r *rig, messages []mapping.Message) func(*mapping.Message) {
 			for _, table := range []string{"lists", "notes"} {
 				row := r.db.row(table, key)
 				if m.Value.Data == nil && len(row.deleteTimes) < deletes[key] || m.Value.Data != nil && !row.numbers[int32(n)] {
-					r.Errorf("in/%d@%d was acknowledged before it was written to %s", m.Partition, m.Offset, table)
+					r.Errorf("in/%d@%d was acknowledged before it was written to %s", m.Partition, m.ID.Entry, table)
 				}
 			}
 		})

@@ -71,7 +71,7 @@ func (b *fakeBroker) publish(messages ...mapping.Message) {
 	b.with(func() {
 		for _, m := range messages {
 			p := b.partitions[m.Partition]
-			m.Offset = int64(len(p.messages))
+			m.ID = functions.Offset(int64(len(p.messages)))
 			if p.spell != nil {
 				p.spell.due = append(p.spell.due, len(p.messages))
 			}
@@ -178,7 +178,7 @@ func (b *fakeBroker) nextRound() (records []functions.Record) {
 		s, offset := p.spell, p.spell.due[0]
 		m := p.messages[offset]
 		records = append(records, functions.Record{
-			Message: m, Assignment: s.Assignment, Receipt: int64(len(s.delivered)), ID: functions.Offset(m.Offset),
+			Message: m, Assignment: s.Assignment, Receipt: int64(len(s.delivered)),
 			MayRepeat: p.delivered[offset], Size: len(m.Key.Data) + len(m.Value.Data),
 		})
 		s.due, s.delivered, p.delivered[offset] = s.due[1:], append(s.delivered, offset), true
@@ -230,7 +230,7 @@ func (b *fakeBroker) Nack(r *functions.Record) bool {
 	if p := b.holder(r.Assignment); p != nil && b.canNack {
 		s := p.spell
 		s.nacked[r.Receipt] = true
-		time.AfterFunc(nackDelay, func() { b.with(func() { s.due = append(s.due, int(r.Offset)) }) })
+		time.AfterFunc(nackDelay, func() { b.with(func() { s.due = append(s.due, int(r.ID.Entry)) }) })
 	}
 	return b.canNack
 }

@@ -24,11 +24,11 @@ type entry struct {
 	ledger *ledger
 	size   int // charged to the sink's buffer
 
-	writes   int // not yet answered
-	progress     // to keep with the record if it fails
-	fault    *fault
-	redone   bool // it had a write time already
-	settled  bool // written, dead-lettered, dropped or handed back
+	writes    int   // not yet answered
+	writeTime int64 // to keep with the record if it fails
+	fault     *fault
+	redone    bool // it had a write time already
+	settled   bool // written, dead-lettered, dropped or handed back
 }
 
 // A mark is the place after one of a ledger's records.

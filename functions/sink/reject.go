@@ -39,7 +39,7 @@ type rejecter struct {
 // progress is what a record's next delivery must know of its earlier ones.
 type progress struct {
 	writeTime int64
-	applied   uint64 // the bits of the destinations that have taken it
+	applied   []string // as in a Record
 }
 
 type recordKey struct {
@@ -60,7 +60,9 @@ func (s *sink) writeDone(w *write, f *fault) {
 	e := w.entry
 	switch {
 	case f == nil:
-		e.applied |= w.to.bit
+		if mayStillFail := e.writes > 1 || e.fault != nil; mayStillFail && w.row.Statement.Unrepeatable != "" {
+			e.record.Applied = append(e.record.Applied, w.to.name())
+		}
 		s.observe(&s.refusalRate, e, nil)
 	case f.kind == refused:
 		s.observe(&s.refusalRate, e, f.err)
@@ -118,7 +120,7 @@ func (s *sink) conclude(e *entry) {
 		if len(s.handedBack) >= maxHandedBack {
 			s.fail(fmt.Errorf("%d records cannot be written and wait with the broker; fix the mapping, or set deadLetterTopic", maxHandedBack))
 		}
-		s.handedBack[recordKey{r.Topic, r.Partition, r.ID}] = e.progress
+		s.handedBack[recordKey{r.Topic, r.Partition, r.ID}] = progress{e.writeTime, r.Applied}
 		s.finish(e, true)
 	default:
 		report("not acknowledged")
@@ -161,7 +163,7 @@ func (s *sink) recall(e *entry) {
 		delete(s.handedBack, key)
 	}
 	if earlier, ok := s.redelivered[key]; ok {
-		r.WriteTime, e.applied = earlier.writeTime, earlier.applied
+		r.WriteTime, r.Applied = earlier.writeTime, earlier.applied
 	}
 }
 

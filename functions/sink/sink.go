@@ -54,7 +54,9 @@ type sink struct {
 	clock   clock
 	ties    *tieTable
 	batcher *batcher
-	mapped  []*write // scratch for one record
+	mapped  []*write    // scratch for one record
+	failed  []failedRow // likewise
+	doomed  []*entry    // scratch for one round
 	spare   []*write
 
 	warnedOfEventTime bool

@@ -40,8 +40,13 @@ func (s *sink) stamp(e *entry, unmapped bool, now time.Time, heard time.Duration
 		fixed = s.clock.next(now)
 	}
 	e.writeTime = fixed
+	lower := func(writeTime int64) {
+		if e.writeTime == fixed || writeTime < e.writeTime {
+			e.writeTime = writeTime
+		}
+	}
 	if millis != 0 && unmapped && !s.Catalog.onlyCustom(r.Topic) {
-		e.writeTime = s.ties.below(l, millis)
+		s.stampFailed(l, millis, lower)
 	}
 	for _, w := range s.mapped {
 		switch {
@@ -52,12 +57,31 @@ func (s *sink) stamp(e *entry, unmapped bool, now time.Time, heard time.Duration
 		case millis != 0:
 			w.time = s.ties.raise(l, w.to.hash(w.row.PrimaryKey), millis)
 			w.guarded = s.mayRepeat(w, r)
-			if e.writeTime == fixed || w.time < e.writeTime {
-				e.writeTime = w.time
-			}
+			lower(w.time)
 		default:
 			w.time, w.guarded = fixed, e.redone
 		}
+	}
+}
+
+// A failedRow is a table that a record gives no write for.
+type failedRow struct {
+	row   uint64
+	known bool // the record's key did convert
+}
+
+// stampFailed finds the times that a record which cannot be mapped would have had. Where its row is
+// known it takes its place among the ties, and otherwise a place below them all.
+func (s *sink) stampFailed(l *ledger, millis int64, found func(writeTime int64)) {
+	unknown := len(s.failed) == 0
+	for _, f := range s.failed {
+		if f.known {
+			found(s.ties.raise(l, f.row, millis))
+		}
+		unknown = unknown || !f.known
+	}
+	if unknown {
+		found(s.ties.below(l, millis))
 	}
 }
 

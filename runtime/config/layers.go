@@ -32,6 +32,8 @@ func (l *loader) addFile(entries []document.Entry) {
 		case strings.HasPrefix(name, "x-"): // a home for anchors
 		case e.Repeats > 0:
 			l.report(at, showName(name), fmt.Sprintf("is set twice, here and on line %d", e.Repeats), false)
+		case e.Shape == document.Heading && outline.hidesValue(e):
+			l.report(at, showName(name), "has no value; in YAML, a key ends with a colon and a space", false)
 		case e.Shape == document.Heading:
 			if _, known := l.places.byKey[name]; !known {
 				l.places.add(name, at)

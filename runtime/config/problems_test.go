@@ -167,6 +167,18 @@ func TestStrayLineOfPropertiesIsNotShown(t *testing.T) {
 	wantProblems(t, problems, "f.properties:3: warning: this line holds no known key")
 }
 
+func TestMissingSpaceAfterColon(t *testing.T) {
+	for text, key := range map[string]string{
+		"ssl: {provider:JDK}": "ssl.provider", "auth: {password:hunter2}": "auth.password", "pulsar: {serviceUrl:pulsar+ssl://b:6651}": "pulsar.serviceUrl",
+	} {
+		_, problems := Parse("f.yaml", []byte(text+table), Options{})
+		wantProblems(t, problems, "1: "+key+"...: has no value")
+		if strings.Contains(problems[0].String(), "hunter2") {
+			t.Errorf("%s shows the password", problems[0])
+		}
+	}
+}
+
 func TestFileWithNothingToWrite(t *testing.T) {
 	_, problems := Parse("f.yaml", nil, Options{})
 	wantProblems(t, problems, " topic: no table is configured")

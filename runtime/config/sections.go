@@ -38,6 +38,12 @@ func newOutline(entries []document.Entry) outline {
 	return o
 }
 
+// hidesValue reports a heading such as {provider:JDK}, which YAML reads as one key with no value.
+func (o outline) hidesValue(e document.Entry) bool {
+	own := strings.TrimPrefix(e.Key, e.Parent)
+	return !o.hasMembers[e.Key] && strings.ContainsAny(own, ":=") && !strings.Contains(own, "persistent://")
+}
+
 // isTableLevel reports whether an entry stands under `topic`, a topic and a keyspace, each a map of
 // its own. That tells a table called "content", under a topic with dots, from the key of that name.
 func (o outline) isTableLevel(e document.Entry) bool {

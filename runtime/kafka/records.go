@@ -67,7 +67,7 @@ func (b *batch) add(p *partition, r *kgo.Record) {
 	b.records = b.records[:len(b.records)+1]
 	record := &b.records[len(b.records)-1]
 	record.Key.Data, record.Value.Data = r.Key, r.Value
-	record.Topic, record.Partition, record.Offset = p.topic, p.index, r.Offset
+	record.Topic, record.Partition = p.topic, p.index
 	record.EventTime = max(r.Timestamp.UnixMilli(), 0)
 	record.PublishTime = record.EventTime
 	record.Assignment, record.Receipt, record.ID = p.assignment, r.Offset, functions.Offset(r.Offset)

@@ -50,7 +50,7 @@ func (t *Trial) ShowSamples(ctx context.Context, cfg *config.Config, in io.Reade
 			continue
 		}
 		record, err := parseSample(cfg, lines.Bytes())
-		record.Offset, record.Unreadable = number-1, err
+		record.ID, record.Unreadable = functions.Offset(number-1), err
 		if err := t.Show(ctx, fmt.Sprint("line ", number), &record); err != nil {
 			return err
 		}

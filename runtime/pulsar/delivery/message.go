@@ -86,7 +86,6 @@ func (m *Message) BinaryKey() bool {
 // fill sets all of r that follows from the message.
 func (m *Message) fill(r *functions.Record, t *Topic) {
 	r.Topic, r.Partition = t.Short, t.Partition
-	r.Offset = m.Ledger<<28 | m.Entry
 	r.EventTime, r.PublishTime = m.EventTime, m.PublishTime
 	r.Headers = m.Properties
 	r.ID = functions.MessageID{Ledger: m.Ledger, Entry: m.Entry, Index: m.Index}

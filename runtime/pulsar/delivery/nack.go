@@ -45,11 +45,12 @@ func (in *Inbox) Nack(r *functions.Record) bool {
 		in.nackedBytes += m.size() + messageOverhead
 		signal(in.ready)
 	}
-	if m.BatchSize > 1 && m.EventTime == 0 {
+	if m.BatchSize > 1 {
 		in.warnSiblings.Do(func() {
 			in.options.Log.Warn("a failed record shares a Pulsar batch with others. If it still fails when this process "+
-				"stops, the broker may deliver the whole batch again, and those records would overwrite newer rows. To prevent "+
-				"that set deadLetterTopic, or writeTime: publish, or acknowledgmentAtBatchIndexLevelEnabled=true on the broker",
+				"stops, the broker may deliver the whole batch again. Counters would count it again, and records without a time of "+
+				"their own would overwrite newer rows. To prevent that set deadLetterTopic, or "+
+				"acknowledgmentAtBatchIndexLevelEnabled=true on the broker",
 				"record", r.Position())
 		})
 	}
