@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [packages]
+
 linters:
   default: standard
   enable: [depguard, errorlint, gocritic, misspell, revive, unconvert, unparam]
