@@ -33,7 +33,7 @@ integration: ## Run the tests against real Cassandra, Kafka and Pulsar
 	@scripts/require go java javac mvn python3
 	go test -count=1 -timeout 60m ./integration/...
 
-demo: ## Start the servers, write sample orders to Cassandra and print the rows
+demo: ## Start the servers, turn sample orders into rows, and the rows' changes back into messages
 	@scripts/require go java mvn
 	@$(MAKE) --no-print-directory build
 	go run ./integration/demo

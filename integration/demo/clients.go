@@ -87,3 +87,25 @@ func publish(ctx context.Context, client pulsar.Client, topic, path string) erro
 	}
 	return nil
 }
+
+// receiveAll describes a topic's messages, from the first until it falls quiet.
+func receiveAll(ctx context.Context, consumer pulsar.Consumer) (lines []string, err error) {
+	const firstWait, quiet = 2 * time.Minute, 3 * time.Second
+	for wait := firstWait; ; wait = quiet {
+		select {
+		case m := <-consumer.Chan():
+			value := "null"
+			if !m.IsNullValue() {
+				value = string(m.Payload())
+			}
+			lines = append(lines, fmt.Sprintf("%-6s %s %s", m.Properties()["op"], m.Key(), value))
+		case <-time.After(wait):
+			if len(lines) == 0 {
+				return nil, errors.New("no change arrived")
+			}
+			return lines, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

@@ -1,5 +1,5 @@
-// Command demo starts Cassandra and Pulsar, runs the example in configs/ over its sample orders, prints
-// what came of them, and removes the servers. Run it from the repository's root, with `make demo`.
+// Command demo starts Cassandra and Pulsar, runs the examples in configs/ over their sample orders, prints
+// the rows and the changes that came of them, and removes the servers. Run it from the repository's root, with `make demo`.
 package main
 
 import (
@@ -8,8 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
+	"github.com/apache/pulsar-client-go/pulsar"
 	"golang.org/x/sync/errgroup"
 
 	"cqlflow/integration/servers"
@@ -69,20 +72,56 @@ func show(ctx context.Context, node *servers.Cassandra, broker *servers.Pulsar) 
 		return err
 	}
 
-	step("cqlflow run configs/orders.yaml --until-idle 2s")
-	run := exec.CommandContext(ctx, "bin/cqlflow", "run", "configs/orders.yaml", "--until-idle", "2s",
-		"--set", "contactPoints="+node.Address, "--set", "pulsar.serviceUrl="+broker.ServiceURL, "--set", "http.address=off")
-	run.Stdout, run.Stderr = os.Stdout, os.Stderr
-	if err := run.Run(); err != nil {
-		return fmt.Errorf("cqlflow: %w", err)
+	changes, err := client.Subscribe(pulsar.ConsumerOptions{Topic: "order-changes", SubscriptionName: "demo"})
+	if err != nil {
+		return err
+	}
+	defer changes.Close()
+
+	step("cqlflow run configs/orders.yaml configs/orders-changes.yaml")
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	run := cqlflow(running, node, broker)
+	if err := run.Start(); err != nil {
+		return err
+	}
+	exited := make(chan error, 1)
+	go func() {
+		exited <- run.Wait()
+		stop()
+	}()
+	lines, err := receiveAll(running, changes)
+	stop()
+	if waited := <-exited; !run.ProcessState.Success() {
+		return fmt.Errorf("cqlflow: %w", waited)
+	}
+	if err != nil {
+		return err
 	}
 
 	step("SELECT JSON * FROM shop.orders")
 	if err := printRows(db, "SELECT JSON * FROM shop.orders"); err != nil {
 		return err
 	}
+	step("The rows' changes, back on the topic order-changes")
+	fmt.Println(strings.Join(lines, "\n"))
 	step("Removing the servers")
 	return nil
+}
+
+// cqlflow is the sink and the source in one process, which the end of ctx asks to stop.
+func cqlflow(ctx context.Context, node *servers.Cassandra, broker *servers.Pulsar) *exec.Cmd {
+	run := exec.CommandContext(ctx, "bin/cqlflow", "run", "configs/orders.yaml", "configs/orders-changes.yaml")
+	run.Env = append(os.Environ(),
+		"CQLFLOW_CFG_CONTACT_POINTS="+node.Address,
+		"CQLFLOW_CFG_PULSAR_SERVICE_URL="+broker.ServiceURL,
+		"CQLFLOW_CFG_PULSAR_ADMIN_URL="+broker.AdminURL,
+		"CQLFLOW_CFG_HTTP_ADDRESS=off",
+		"CQLFLOW_CFG_CDC_DIRECTORY="+node.CDCDirectory(),
+		"CQLFLOW_CFG_CDC_STATE_DIRECTORY="+filepath.Join(node.Dir, "cqlflow-state"))
+	run.Stdout, run.Stderr = os.Stdout, os.Stderr
+	run.Cancel = func() error { return run.Process.Signal(syscall.SIGTERM) }
+	return run
 }
 
 func step(text string) { fmt.Printf("\n== %s\n", text) }
