@@ -30,10 +30,17 @@ type usageError struct{ error }
 // many times a second.
 const gcPercent = 200
 
-func main() {
+// sourceGCPercent is for a process of sources alone, which shares its machine with Cassandra.
+const sourceGCPercent = 75
+
+func tuneCollector(percent int) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		debug.SetGCPercent(percent)
 	}
+}
+
+func main() {
+	tuneCollector(gcPercent)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	os.Exit(execute(ctx, newRoot()))

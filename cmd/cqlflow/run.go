@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,6 +63,9 @@ func run(command *cobra.Command, files *loader, paths []string, untilIdle time.D
 	}
 	if invalid != nil {
 		return invalid
+	}
+	if !slices.ContainsFunc(pipelines, func(p *pipeline.Pipeline) bool { return p.Config.Source == nil }) {
+		tuneCollector(sourceGCPercent)
 	}
 	stopServing, err := serveHealth(pipelines)
 	if err != nil {
