@@ -40,6 +40,10 @@ type Process struct {
 	Version string
 }
 
+var roles = map[string]func(context.Context, *host, *greeting, Process) error{
+	"sink": runSink, "stock-sink": runSink, "source": runSource,
+}
+
 // Run does what the shim asks, until it says to stop or ctx ends. If the JVM goes, Run returns at
 // once without finishing anything, as another instance may take over: the caller must then exit.
 func Run(ctx context.Context, p Process) error {
@@ -51,7 +55,8 @@ func Run(ctx context.Context, p Process) error {
 	if err := body.Err(); err != nil {
 		return fmt.Errorf("the Java shim's greeting: %w", err)
 	}
-	if hello.role != "sink" && hello.role != "stock-sink" {
+	run := roles[hello.role]
+	if run == nil {
 		return fmt.Errorf("the Java shim asks for a %q, which this binary does not have", hello.role)
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -59,7 +64,7 @@ func Run(ctx context.Context, p Process) error {
 	h := &host{Conn: conn}
 	ended := make(chan error, 2)
 	go func() { ended <- conn.Serve(func(f *pipe.Frame) error { return h.handle(f, stop) }) }()
-	go func() { ended <- runSink(ctx, h, &hello, p) }()
+	go func() { ended <- run(ctx, h, &hello, p) }()
 	if err = <-ended; errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		return nil // stopped while starting
 	}

@@ -55,24 +55,36 @@ type sinkSettings struct {
 	specs map[string]inputSpec // by the topic or pattern as it was written
 }
 
-// loadSink returns nil only if the settings cannot be parsed.
+// loadSink returns nil only if the settings cannot be parsed, or are not a sink's.
 func loadSink(hello *greeting, environ []string) (*sinkSettings, config.Problems) {
 	var submitted submission
 	if err := json.Unmarshal(hello.submitted, &submitted); err != nil {
 		return nil, config.Problems{{File: settingsName, Message: "cannot read what Pulsar passed on: " + err.Error()}}
 	}
-	options := config.Options{Hosted: true, Environ: slices.Clone(environ), Secrets: map[string]string{}}
-	absent := addSecrets(&options, hello, submitted.Configs)
-	cfg, problems := config.Parse(settingsName, submitted.file(), options)
+	cfg, problems := parseHosted(settingsName, submitted.file(), submitted.Configs, hello, environ)
 	if cfg == nil {
 		return nil, problems
 	}
+	if cfg.Source != nil {
+		return nil, config.Problems{{File: settingsName, Key: "cdc", Message: "makes this a source's file, which goes to `sources create`"}}
+	}
 	s := &sinkSettings{Config: cfg, stock: hello.role == "stock-sink", specs: submitted.InputSpecs}
-	problems = slices.Concat(problems, absent, s.adapt(&submitted), s.adaptConsumerProperties())
+	return s, withoutLines(slices.Concat(problems, s.adapt(&submitted), adaptProcess(cfg), s.adaptConsumerProperties()))
+}
+
+// parseHosted reads a file, whose `configs` are also given apart, with the greeting's secrets.
+func parseHosted(name string, file, configs []byte, hello *greeting, environ []string) (*config.Config, config.Problems) {
+	options := config.Options{Hosted: true, Environ: slices.Clone(environ), Secrets: map[string]string{}}
+	absent := addSecrets(&options, hello, configs)
+	cfg, problems := config.Parse(name, file, options)
+	return cfg, append(problems, absent...)
+}
+
+func withoutLines(problems config.Problems) config.Problems {
 	for i := range problems {
 		problems[i].Line = 0
 	}
-	return s, problems
+	return problems
 }
 
 // file returns the settings as a user would have written them.
@@ -153,12 +165,17 @@ func (s *sinkSettings) adapt(submitted *submission) (problems config.Problems) {
 	if s.Pulsar.Guarantee == "ATMOST_ONCE" {
 		s.Sink.IgnoreErrors = sink.IgnoreAll // a bad record is acknowledged already
 	}
-	if s.HTTP.Explicit && s.HTTP.Address != "" {
-		warn("http.address", "has no effect under Pulsar IO; see `sinks status` and the worker's metrics")
+	return problems
+}
+
+// adaptProcess leaves health and the form of the log to Pulsar IO.
+func adaptProcess(cfg *config.Config) (problems config.Problems) {
+	if cfg.HTTP.Explicit && cfg.HTTP.Address != "" {
+		problems = append(problems, cfg.Problem("http.address", "has no effect under Pulsar IO; see the connector's status and the worker's metrics", true))
 	}
-	if s.Log.JSON {
-		s.Log.JSON = false
-		warn("log.format", "has no effect under Pulsar IO, which formats the instance's log")
+	if cfg.Log.JSON {
+		cfg.Log.JSON = false
+		problems = append(problems, cfg.Problem("log.format", "has no effect under Pulsar IO, which formats the instance's log", true))
 	}
 	return problems
 }

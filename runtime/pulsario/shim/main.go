@@ -1,5 +1,5 @@
-// Shim builds the archive that `pulsar-admin sinks create` takes: the Java classes in this directory,
-// and a cqlflow binary for each platform. The same inputs and JDK give the same bytes.
+// Shim builds the archive that `pulsar-admin sinks create` and `sources create` take: the Java classes
+// in this directory, and a cqlflow binary for each platform. The same inputs and JDK give the same bytes.
 //
 //	shim -classpath PULSAR_JARS -o cqlflow.nar linux-amd64=BINARY...
 package main
@@ -26,8 +26,9 @@ const (
 	manifest = "Manifest-Version: 1.0\r\nNar-Group: cqlflow\r\nNar-Id: %s\r\n\r\n"
 
 	descriptor = `name: %q
-description: Writes topics into Apache Cassandra tables
+description: Writes topics into Apache Cassandra tables, and publishes the changes of tables
 sinkClass: cqlflow.pulsario.CqlflowSink
+sourceClass: cqlflow.pulsario.CqlflowSource
 `
 )
 

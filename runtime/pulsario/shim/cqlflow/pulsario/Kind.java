@@ -28,6 +28,8 @@ final class Kind {
     static final int OPEN_PRODUCER = 43;
     static final int SEND = 44;
     static final int CLOSE_PRODUCER = 45;
+    static final int OPEN_OUTLET = 46;
+    static final int PUBLISH = 47;
 
     private Kind() {}
 }

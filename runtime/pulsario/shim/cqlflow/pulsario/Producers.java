@@ -50,7 +50,11 @@ final class Producers {
     private CompletableFuture<?> send(FrameReader call) {
         Producer<byte[]> producer = open.get(call.int32());
         Schema<byte[]> schema = RawSchema.read(call);
-        TypedMessageBuilder<byte[]> message = schema == null ? producer.newMessage() : producer.newMessage(schema);
+        return fill(schema == null ? producer.newMessage() : producer.newMessage(schema), call).sendAsync();
+    }
+
+    /** Reads the rest of a call into a message. */
+    static TypedMessageBuilder<byte[]> fill(TypedMessageBuilder<byte[]> message, FrameReader call) {
         if (call.flag()) {
             message.keyBytes(call.bytes());
         } else {
@@ -67,7 +71,7 @@ final class Producers {
         if (eventTime != 0) {
             message.eventTime(eventTime);
         }
-        return message.properties(call.map()).value(call.bytes()).sendAsync();
+        return message.properties(call.map()).value(call.bytes());
     }
 
     private CompletableFuture<?> close(int number) {

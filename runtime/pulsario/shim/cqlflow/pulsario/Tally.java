@@ -29,6 +29,14 @@ public final class Tally implements Source<Object> {
         void add(int messages) {
             uncounted.release(messages);
         }
+
+        /** Waits for a message to count, and returns an empty record for it. */
+        Record<Object> next() throws Exception {
+            do {
+                child.check();
+            } while (!uncounted.tryAcquire(1, TimeUnit.SECONDS));
+            return MARK;
+        }
     }
 
     private Counter counter;
@@ -44,10 +52,7 @@ public final class Tally implements Source<Object> {
 
     @Override
     public Record<Object> read() throws Exception {
-        do {
-            counter.child.check();
-        } while (!counter.uncounted.tryAcquire(1, TimeUnit.SECONDS));
-        return MARK;
+        return counter.next();
     }
 
     /** The sink, which is closed next, still has acknowledgements to send. */
