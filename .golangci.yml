@@ -7,6 +7,8 @@ linters:
   default: standard
   enable: [depguard, errorlint, gocritic, misspell, revive, unconvert, unparam]
   settings:
+    misspell:
+      ignore-rules: [ect] # a Java time zone
     depguard:
       # Imports point one way: cmd -> runtime -> functions -> mapping -> codec.
       rules:
@@ -47,6 +49,9 @@ linters:
             - { pkg: github.com/apache/pulsar-client-go, desc: only runtime/pulsar uses the Pulsar client }
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A test's builders take and return what makes their calls read well.
+      - { path: _test\.go, linters: [unparam] }
 
 formatters:
   enable: [gofmt]

@@ -24,7 +24,7 @@ func TestLease(t *testing.T) {
 		if !a.Held(time.Now()) {
 			t.Fatal("it was not renewed")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if lease.Renew(start.Add(time.Hour)) || a.Held(time.Now()) || a.Held(start) {
 			t.Error("a lapsed lease came back")
 		}
@@ -94,8 +94,8 @@ func TestPosition(t *testing.T) {
 	}
 	for text, r := range map[string]Record{
 		"orders/3@1842":   record("orders", 3, Offset(1842)),
-		"orders/0@0:0":    record("orders", 0, MessageID{0, 0, -1}),
-		"orders/0@7:12:0": record("orders", 0, MessageID{7, 12, 0}),
+		"orders/0@0:0":    record("orders", 0, MessageID{Index: -1}),
+		"orders/0@7:12:0": record("orders", 0, MessageID{Ledger: 7, Entry: 12}),
 		"a/1@2/3@4":       record("a/1@2", 3, Offset(4)),
 	} {
 		topic, partition, id, err := ParsePosition(text)

@@ -107,7 +107,7 @@ func (s *secretsTest) wantSecrecy(t *testing.T, output, text string) {
 
 // spellings returns a secret as text, as Go prints bytes, and as it would be at any offset in base64.
 func spellings(secret string) []string {
-	forms := []string{secret, fmt.Sprintf("%x", secret), strings.Trim(fmt.Sprint([]byte(secret)), "[]")}
+	forms := []string{secret, fmt.Sprintf("%x", secret), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")}
 	for offset := range 3 {
 		rest := secret[offset:]
 		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3])))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -139,7 +140,7 @@ func publishParse(r *publishRig, text *string) (value any) {
 func publishWithoutBranches(value any) any {
 	object, _ := value.(map[string]any)
 	for name, member := range object {
-		isBranch := strings.Contains(name, ".") || strings.Contains(" string bytes boolean int long float double array map ", " "+name+" ")
+		isBranch := strings.Contains(name, ".") || slices.Contains(strings.Fields("string bytes boolean int long float double array map"), name)
 		if object[name] = publishWithoutBranches(member); isBranch && len(object) == 1 {
 			return object[name]
 		}

@@ -36,10 +36,10 @@ func TestPublishKeepsAPartitionWithOneKeySharedConsumer(t *testing.T) {
 	for range messages {
 		select {
 		case m := <-received:
-			if owner, known := owners[m.OrderingKey()]; known && owner != m.Consumer.Name() {
+			if owner, known := owners[m.OrderingKey()]; known && owner != m.Name() {
 				t.Fatalf("partition %x went to two consumers", m.OrderingKey())
 			}
-			owners[m.OrderingKey()], busy[m.Consumer.Name()] = m.Consumer.Name(), true
+			owners[m.OrderingKey()], busy[m.Name()] = m.Name(), true
 		case <-ctx.Done():
 			t.Fatal(ctx.Err())
 		}

@@ -31,12 +31,12 @@ func pulsarSeparated() library.Schema {
 	return schema
 }
 
-func (r *pulsarRig) intField(record functions.Record, name string) int64 {
+func (r *pulsarRig) fieldA(record functions.Record) int64 {
 	r.Helper()
 	if record.Value.Schema == nil || record.Unreadable != nil {
 		r.Fatalf("%s has no schema: %v", record.Position(), record.Unreadable)
 	}
-	decoded, err := record.Value.Schema.NewReader(codec.Selection{Fields: []string{name}}).Read(record.Value.Data)
+	decoded, err := record.Value.Schema.NewReader(codec.Selection{Fields: []string{"a"}}).Read(record.Value.Data)
 	r.must(err)
 	return decoded.Fields[0].Int
 }
@@ -55,7 +55,7 @@ func TestPulsarReadsEachMessageByItsWritersSchema(t *testing.T) {
 	r.publish(library.ProducerOptions{}, 0, &library.ProducerMessage{Payload: []byte(`{"a":1}`)})
 	records = append(records, r.receive(c, 4)...)
 	for i, record := range records[:4] {
-		if a := r.intField(record, "a"); a != int64(i+1) {
+		if a := r.fieldA(record); a != int64(i+1) {
 			t.Errorf("record %d has a=%d", i, a)
 		}
 	}
@@ -137,7 +137,7 @@ func TestPulsarDeadLetters(t *testing.T) {
 	if got := fmt.Sprintf("%s %s %s", letters[0].Key.Data, letters[0].Headers, letters[1].Headers); got != "key [{cqlflow-error new} {kept yes}] [{cqlflow-error new}]" {
 		t.Errorf("key and headers are %s", got)
 	}
-	if a := r.intField(letters[1], "a"); a != 7 {
+	if a := r.fieldA(letters[1]); a != 7 {
 		t.Errorf("the letter whose schema the topic refused has a=%d", a)
 	}
 
@@ -150,7 +150,7 @@ func TestPulsarDeadLetters(t *testing.T) {
 	r.awaitCaughtUp(replay)
 	r.expectNothing(replay)
 	r.close(replay)
-	if left := r.expect(r.opened(client.OpenDeadLetters(t.Context(), true)), "value", "\x0e"); r.intField(left[1], "a") != 7 {
+	if left := r.expect(r.opened(client.OpenDeadLetters(t.Context(), true)), "value", "\x0e"); r.fieldA(left[1]) != 7 {
 		t.Error("a letter lost its schema on its second failure")
 	}
 }
@@ -171,7 +171,7 @@ func TestPulsarWhereSchemasAreEnforced(t *testing.T) {
 		producer.Close()
 	}
 	for _, letter := range r.receive(r.opened(client.OpenDeadLetters(t.Context(), true)), 2) {
-		if a := r.intField(letter, "a"); a != 1 {
+		if a := r.fieldA(letter); a != 1 {
 			t.Errorf("a=%d", a)
 		}
 	}

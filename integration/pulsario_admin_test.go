@@ -87,7 +87,7 @@ func TestPulsarIOLifeCycle(t *testing.T) {
 		t.Errorf("status: %+v, want running, with 4 read and written", status)
 	}
 
-	child, _ := sink.processes(0)
+	child, _ := sink.processes()
 	sink.admin("stop")
 	awaitExit(t, child)
 	odd.records.Send(t, java.Message{Key: "5", Value: `{"a": "later"}`})
@@ -97,7 +97,7 @@ func TestPulsarIOLifeCycle(t *testing.T) {
 	sink.admin("start")
 	j.awaitRows(sink, "a FROM $ks.t WHERE id = 5", `{"a": "later"}`)
 
-	child, _ = sink.processes(0)
+	child, _ = sink.processes()
 	sink.admin("delete")
 	awaitExit(t, child)
 	eventually(t, "the subscription to be deleted", func() bool { return subscriptionOf(j, odd.pairs.Topic).Type == "" })

@@ -3,6 +3,8 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,14 +31,14 @@ func TestPulsarIOExactThroughKillsAndHandOvers(t *testing.T) {
 	awaitOutput(t, sink, "lost a Pulsar subscription")
 
 	c.awaitProgress(sink, 35)
-	child, _ := sink.processes(0)
+	child, _ := sink.processes()
 	check(t, syscall.Kill(child, syscall.SIGKILL))
 	sink.awaitFailure()
 	wantAll(t, sink.output(), "cqlflow exited with code 137")
 	sink.awaitStarts(2)
 
 	c.awaitProgress(sink, 50)
-	child, jvm := sink.processes(0)
+	child, jvm := sink.processes()
 	check(t, syscall.Kill(jvm, syscall.SIGKILL))
 	awaitExit(t, child)
 	sink.awaitStarts(3)
@@ -50,12 +52,12 @@ func TestPulsarIOExactThroughKillsAndHandOvers(t *testing.T) {
 	c.verify()
 }
 
-// The second instance takes partitions from the first while that is busy, and later gives them back.
+// The second instance takes partitions from the first while that is busy, and is then killed.
 func TestPulsarIOFailover(t *testing.T) {
 	j := newJob(t, onPulsarIO, servers.SharedCassandra(t))
 	c := newChurn(j, 100_000, 10_000, 4, false)
 	j.wrapper["parallelism"], j.wrapper["processingGuarantees"] = 2, "EFFECTIVELY_ONCE"
-	j.set("maxConcurrentRequests", 2).set("maxNumberOfRecordsInBatch", 2).set("maxBufferedBytes", "2MiB")
+	j.set("maxConcurrentRequests", 4).set("maxNumberOfRecordsInBatch", 5).set("maxBufferedBytes", "2MiB")
 	sink := createSink(t, j)
 	sink.awaitStarts(2)
 	eventually(t, "both instances to have read", func() bool {
@@ -68,7 +70,15 @@ func TestPulsarIOFailover(t *testing.T) {
 		return true
 	})
 	c.awaitProgress(sink, 10)
-	sink.rest(http.MethodPost, "/1/stop")
+	// Stopping one instance would make the worker restart the other too.
+	started := regexp.MustCompile(`\S+ .*msg="sink started"`)
+	second := 0
+	if started.FindString(sink.log(1)) > started.FindString(sink.log(0)) {
+		second = 1
+	}
+	jvm, err := strconv.Atoi(processIDs.FindStringSubmatch(sink.log(second))[2])
+	check(t, err)
+	check(t, syscall.Kill(jvm, syscall.SIGKILL))
 	c.awaitAcknowledged(sink)
 	c.verify()
 

@@ -163,13 +163,13 @@ func (s *hostedSink) awaitStarts(n int) {
 
 var processIDs = regexp.MustCompile(`running under Pulsar IO.* pid=(\d+) jvm=(\d+)`)
 
-// processes returns the ids of an instance's latest child and JVM.
-func (s *hostedSink) processes(instance int) (child, jvm int) {
+// processes returns the ids of the first instance's latest child and JVM.
+func (s *hostedSink) processes() (child, jvm int) {
 	s.t.Helper()
 	var starts [][]string
 	eventually(s.t, "the child to start", func() bool {
 		s.output()
-		starts = processIDs.FindAllStringSubmatch(s.log(instance), -1)
+		starts = processIDs.FindAllStringSubmatch(s.log(0), -1)
 		return starts != nil
 	})
 	child, _ = strconv.Atoi(starts[len(starts)-1][1])
@@ -188,7 +188,7 @@ func awaitExit(t testing.TB, pid int) {
 
 func (s *hostedSink) stop() {
 	s.t.Helper()
-	child, _ := s.processes(0)
+	child, _ := s.processes()
 	if status, reply := s.rest(http.MethodPost, "/stop"); status >= 300 {
 		s.t.Fatalf("stopping: %d %s", status, reply)
 	}
@@ -205,7 +205,7 @@ func (s *hostedSink) stop() {
 
 func (s *hostedSink) kill() {
 	s.t.Helper()
-	child, jvm := s.processes(0)
+	child, jvm := s.processes()
 	check(s.t, syscall.Kill(jvm, syscall.SIGKILL))
 	s.rest(http.MethodPost, "/stop") // or the worker would start it again
 	awaitExit(s.t, child)

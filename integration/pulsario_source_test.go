@@ -120,7 +120,7 @@ func TestPulsarIOSource(t *testing.T) {
 	wantSameInJava(t, source.server.ServiceURL, avro, modelAvro, changes)
 	standalone.stop()
 
-	child, _ := source.processes(0)
+	child, _ := source.processes()
 	j.insertRows(20, 60)
 	check(t, syscall.Kill(child, syscall.SIGKILL))
 	j.insertRows(60, 80)
@@ -129,7 +129,7 @@ func TestPulsarIOSource(t *testing.T) {
 	eventually(t, "the last row", func() bool { return strings.Contains(strings.Join(j.wire(text, 0), ""), `key={"id":79}`) })
 
 	// What the child hands to a JVM that stands still dies with that JVM, so it must not count as published.
-	child, jvm := source.processes(0)
+	child, jvm := source.processes()
 	firstRow := strings.Count(strings.Join(j.wire(text, 0), ""), `key={"id":0}`)
 	check(t, syscall.Kill(jvm, syscall.SIGSTOP))
 	t.Cleanup(func() { _ = syscall.Kill(jvm, syscall.SIGCONT) })

@@ -161,10 +161,10 @@ func (j *job) section(topic, table, mapping string, settings ...any) {
 }
 
 // simple creates the table $ks.t with these columns, and a topic that is mapped to it.
-func (j *job) simple(columns, mapping string, settings ...any) (topic string) {
+func (j *job) simple(columns, mapping string) (topic string) {
 	j.exec("CREATE TABLE $ks.t (" + columns + ")")
 	topic = j.topic("in", 0)
-	j.section(topic, "t", mapping, settings...)
+	j.section(topic, "t", mapping)
 	return topic
 }
 

@@ -144,7 +144,7 @@ func measureOutage(b *testing.B, j *sourceJob, kafka *servers.Kafka) {
 
 // follow returns a function that waits for a topic's next key, or gives nil when its context ends.
 func (j *sourceJob) follow(topic string) func(context.Context) []byte {
-	if kafka, ok := j.job.broker.(*kafkaBroker); ok {
+	if kafka, ok := j.broker.(*kafkaBroker); ok {
 		reader, err := kgo.NewClient(kgo.SeedBrokers(kafka.address), kgo.ConsumeTopics(topic))
 		check(j.t, err)
 		j.t.Cleanup(reader.Close)
@@ -157,7 +157,7 @@ func (j *sourceJob) follow(topic string) func(context.Context) []byte {
 			return nil
 		}
 	}
-	reader, err := j.job.broker.(*pulsarBroker).client.CreateReader(pulsar.ReaderOptions{Topic: topic, StartMessageID: pulsar.EarliestMessageID()})
+	reader, err := j.broker.(*pulsarBroker).client.CreateReader(pulsar.ReaderOptions{Topic: topic, StartMessageID: pulsar.EarliestMessageID()})
 	check(j.t, err)
 	j.t.Cleanup(reader.Close)
 	return func(ctx context.Context) []byte {

@@ -65,13 +65,13 @@ func (j *sourceJob) awaitLogged() {
 }
 
 // finish stops a source, if one is given, and has another publish whatever is left.
-func (j *sourceJob) finish(running *process) string {
+func (j *sourceJob) finish(running *process) {
 	j.t.Helper()
 	j.awaitLogged()
 	if running != nil {
 		running.stop()
 	}
-	return cqlflow(j.t, 0, "run", j.file(), "--until-idle", "200ms")
+	cqlflow(j.t, 0, "run", j.file(), "--until-idle", "200ms")
 }
 
 // closeSegment makes the node complete the segment that it is writing, as it does on any DROP TABLE.

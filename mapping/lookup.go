@@ -147,13 +147,13 @@ func headerValue(h *Header) (codec.Value, error) {
 
 func (in *input) meta(name string) (expression.Lookup, error) {
 	m, v := &in.message, &codec.Value{Kind: codec.Int}
-	instant := func(millis int64) (*codec.Value, error) {
+	instant := func(millis int64) *codec.Value {
 		if millis == 0 {
-			return defaulted, nil
+			return defaulted
 		}
 		t := time.UnixMilli(millis)
 		v.Kind, v.Int, v.Nanos = codec.Instant, t.Unix(), int32(t.Nanosecond())
-		return v, nil
+		return v
 	}
 	switch name {
 	case "topic":
@@ -172,9 +172,9 @@ func (in *input) meta(name string) (expression.Lookup, error) {
 		v.Kind = codec.String
 		return func() (*codec.Value, error) { v.Bytes = append(v.Bytes[:0], m.Position()...); return v, nil }, nil
 	case "eventTime":
-		return func() (*codec.Value, error) { return instant(m.EventTime) }, nil
+		return func() (*codec.Value, error) { return instant(m.EventTime), nil }, nil
 	case "publishTime":
-		return func() (*codec.Value, error) { return instant(m.PublishTime) }, nil
+		return func() (*codec.Value, error) { return instant(m.PublishTime), nil }, nil
 	}
 	return nil, fmt.Errorf("meta has only %s", metaForms)
 }

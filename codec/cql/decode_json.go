@@ -22,11 +22,11 @@ var errTextNotUTF8 = errors.New("the text is not valid UTF-8")
 func AppendJSON(dst []byte, t *Type, data []byte) (out []byte, err error) {
 	switch {
 	case data == nil:
-		out = append(dst, "null"...)
+		return append(dst, "null"...), nil
 	case t.Kind == Text || t.Kind == ASCII:
 		out, err = appendJSONString(dst, data)
 	case t.IsVoid(data):
-		out = append(dst, `""`...)
+		return append(dst, `""`...), nil
 	case len(t.Elems) > 0:
 		out, err = appendCompositeJSON(dst, t, data)
 	default:

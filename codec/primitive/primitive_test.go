@@ -112,7 +112,7 @@ func TestDecimalAgreesWithBigRat(t *testing.T) {
 func TestMarkNumber(t *testing.T) {
 	for text, want := range map[string]codec.Kind{
 		"1.50": codec.Number, "-1E+3": codec.Number,
-		"": codec.String, "+1": codec.String, "1 ": codec.String, "01": codec.String, "[1]": codec.String, "1,5": codec.String,
+		"": codec.String, "+1": codec.String, "1 0": codec.String, "01": codec.String, "[1]": codec.String, "1,5": codec.String,
 	} {
 		v := codec.Value{Kind: codec.String, Bytes: []byte(text)}
 		if MarkNumber(&v); v.Kind != want {

@@ -10,7 +10,7 @@ func TestParseZone(t *testing.T) {
 	const unknown = "!unknown time zone"
 	july := time.Date(2021, time.July, 1, 0, 0, 0, 0, time.UTC)
 	for name, want := range map[string]string{
-		"UTC": "0s", "z": "0s", "GMT": "0s", " europe/berlin ": "2h0m0s", "+05:30": "5h30m0s", "-0330": "-3h30m0s",
+		"UTC": "0s", "z": "0s", "GMT": "0s", "  europe/berlin  ": "2h0m0s", "+05:30": "5h30m0s", "-0330": "-3h30m0s",
 		"UTC+2": "2h0m0s", "Etc/GMT+2": "-2h0m0s", "PST": "-7h0m0s", "EST": "-5h0m0s", "IST": "5h30m0s",
 		"": unknown, "Local": unknown, "Europe": unknown, "Europe/Berlinn": unknown, "+19:00": unknown, "UTC+": unknown,
 		"+02:60": unknown, "posix/Europe/Berlin": unknown, "zone.tab": unknown,

@@ -52,7 +52,7 @@ func BenchmarkSink(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			ctx, stop := context.WithCancel(b.Context())
 			defer stop()
-			db, log := drain{newFakeCassandra(0, testSchema)}, slog.New(slog.DiscardHandler)
+			db, log := drain{newFakeCassandra(0)}, slog.New(slog.DiscardHandler)
 			o := Options{Settings: testSettings("notes"), Database: db, Stats: new(Stats), Log: log, Consumer: &spring{
 				assignment: functions.NewAssignment("in", time.Now(), functions.NewLease(time.Now().Add(time.Hour))),
 				messages:   updates(50_000, 1), timed: name != "clock", wanted: b.N, stop: stop,

@@ -44,7 +44,7 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 
 func (s shape) run(r *rig, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 3))
-	r.db, r.broker = newFakeCassandra(seed, testSchema), newFakeBroker(r, seed, s.partitions)
+	r.db, r.broker = newFakeCassandra(seed), newFakeBroker(r, seed, s.partitions)
 	r.MaxBatchStatements, r.MaxConcurrentRequests = pick(random, 1, 3, 32), pick(random, 1, 4, 500)
 	r.MaxBufferedBytes, r.broker.roundSize = pick(random, 1<<10, 32<<10, 16<<20), pick(random, 1, 7, 1000)
 	r.UsePublishTime = s.publishTime

@@ -76,9 +76,9 @@ type sentStatement struct {
 
 func (s *sentStatement) isGuard() bool { return strings.Contains(s.CQL, " - ?") }
 
-func newFakeCassandra(seed uint64, schema string) *fakeCassandra {
+func newFakeCassandra(seed uint64) *fakeCassandra {
 	db := &fakeCassandra{random: rand.New(rand.NewPCG(seed, 1)), rows: map[string]map[rowKey]*storedRow{}}
-	db.alter(schema)
+	db.alter(testSchema)
 	return db
 }
 

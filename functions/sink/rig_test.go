@@ -100,7 +100,7 @@ type rig struct {
 func simulate(t *testing.T, tables string, test func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		test(&rig{T: t, Settings: testSettings(strings.Fields(tables)...), db: newFakeCassandra(0, testSchema), broker: newFakeBroker(t, 0, 1)})
+		test(&rig{T: t, Settings: testSettings(strings.Fields(tables)...), db: newFakeCassandra(0), broker: newFakeBroker(t, 0, 1)})
 	})
 }
 

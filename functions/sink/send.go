@@ -51,12 +51,13 @@ func newSender(places int) sender {
 func (s *sink) dispatch() {
 	for s.active < s.window.size {
 		var a *attempt
-		if s.split.len() > 0 {
+		switch {
+		case s.split.len() > 0:
 			a = s.split.pop()
-		} else if s.batcher.waiting.len() > 0 {
+		case s.batcher.waiting.len() > 0:
 			a = s.newAttempt()
 			a.writes, a.Replicas = s.batcher.next(a.writes)
-		} else {
+		default:
 			return
 		}
 		s.active++

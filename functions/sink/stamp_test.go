@@ -59,7 +59,7 @@ func TestPreviewShowsTheWriteTime(t *testing.T) {
 	}{{false, 0, 0}, {false, 5, 5000}, {true, 0, 7000}, {true, 5, 5000}, {false, someTime * 1e6, 0}} {
 		settings := testSettings("notes")
 		settings.UsePublishTime = c.usePublish
-		catalog, _, err := NewCatalog(t.Context(), newFakeCassandra(0, testSchema), &settings, nil)
+		catalog, _, err := NewCatalog(t.Context(), newFakeCassandra(0), &settings, nil)
 		want(t, "error", err, nil)
 		record := functions.Record{Message: at(c.event, update(1, 1))}
 		record.PublishTime = 7
@@ -148,7 +148,7 @@ func TestStatementsWithoutAWriteTimeKeepTheirOrder(t *testing.T) {
 				simulate(t, c.table, func(r *rig) {
 					to := r.target()
 					to.Mapping, to.Query, to.InsertOnly, to.DeletesEnabled = c.mapping, c.query, c.query == "", false
-					r.db = newFakeCassandra(seed, testSchema)
+					r.db = newFakeCassandra(seed)
 					r.db.script(c.mishap, mishap{}, mishap{}, mishap{}, c.mishap)
 					r.drain(update(1, 4), update(1, 3), update(1, 2), update(1, 1))
 					r.wantRow(c.table, c.want)

@@ -46,7 +46,7 @@ func (s *Shape) Fit(dst []byte, limit int) (out []byte, cut []string, err error)
 	if s.whole != nil {
 		out, null, err := s.whole.appendText(dst)
 		if null { // which must not pass for a deleted row
-			out = append(dst, "null"...)
+			return append(dst, "null"...), nil, err
 		}
 		return out, nil, err
 	}
@@ -111,7 +111,7 @@ func (f *field) appendJSON(dst []byte) (out []byte, err error) {
 	case f.column >= 0:
 		out, err = cql.AppendJSON(dst, f.in.table.Columns[f.column].Type, f.in.data(f.column))
 	case f.program == nil:
-		out = append(dst, "null"...)
+		return append(dst, "null"...), nil
 	default:
 		var v *codec.Value
 		v, err = f.program.Value()

@@ -20,7 +20,7 @@ func (c *Cluster) Prepare(ctx context.Context, _ *cql.Table, statement string) (
 		return nil, err
 	}
 	prepared := new(mapping.Prepared)
-	describe := func(info *gocql.QueryInfo) ([]any, error) {
+	describe := func(info *gocql.QueryInfo) ([]any, error) { //nolint:unparam // the driver sets the signature
 		for _, arg := range info.Args {
 			prepared.Variables = append(prepared.Variables, cql.Column{Name: arg.Name, Type: typeOf(arg.TypeInfo)})
 		}

@@ -161,7 +161,7 @@ func TestTablesWithoutADefinition(t *testing.T) {
 				time.Sleep(time.Second)
 				r.open()
 				if test.damage {
-					r.wantDamage(s.String())
+					_ = r.wantDamage(s.String())
 					r.SkipDamage = true
 					r.open()
 				}

@@ -68,14 +68,13 @@ func (s *liveSegment) put(offset int64, data []byte) {
 }
 
 // append adds entries without a marker, and write with one.
-func (s *liveSegment) append(mutations ...[]byte) *liveSegment {
+func (s *liveSegment) append(mutations ...[]byte) {
 	for _, data := range mutations {
 		size := words(int64(len(data)))
 		entry := slices.Concat(size, checksum(size), data, checksum(size, data))
 		s.put(s.end, entry)
 		s.end += int64(len(entry))
 	}
-	return s
 }
 
 func (s *liveSegment) write(mutations ...[]byte) *liveSegment {

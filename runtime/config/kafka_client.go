@@ -108,7 +108,7 @@ func parseJAAS(text string) (username string, password Secret, err error) {
 	case m == nil:
 		return "", "", errors.New(`is not of the form: org.apache.kafka.common.security.plain.PlainLoginModule required username="..." password="...";`)
 	case kerberos.MatchString(m[1]):
-		return "", "", errors.New(noKerberos)
+		return "", "", errors.New("is refused: " + noKerberos)
 	case !jaasModules.MatchString(m[1]):
 		return "", "", errors.New("the login module " + quote(m[1]) + " is refused: " + noJavaClass + "; use PlainLoginModule or ScramLoginModule")
 	}

@@ -98,7 +98,7 @@ var pulsarIOSinkKeys = []key{
 }
 
 var pulsarIOSourceKeys = []key{
-	{name: "topicName", effect: hostOnly, doc: "Pulsar IO needs one to start a source, but changes go to the topics that the sections and cdc.topicTemplate name"},
+	{name: "topicName", effect: hostOnly, doc: "Not needed: changes go to the topics that the sections and cdc.topicTemplate name"},
 	{name: "producerConfig.cryptoConfig.*", effect: refused, doc: "end-to-end encrypted messages are not supported"},
 	{name: "producerConfig.*", effect: inert, doc: ownProducers},
 	{name: "batchBuilder", kind: kindChoice, choices: []string{"DEFAULT", "KEY_BASED"}, effect: accepted, doc: "Key_Shared subscriptions work with either"},

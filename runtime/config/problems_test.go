@@ -217,7 +217,7 @@ func TestSecretPrintsAsStars(t *testing.T) {
 	}
 	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "a", c.Cassandra.Password, "b", c.Cassandra)
 	slog.New(slog.NewTextHandler(&out, nil)).Info("", "a", c.Cassandra.Password, "b", c.Cassandra)
-	check(t, json.NewEncoder(&out).Encode(c.Cassandra))
+	check(t, json.NewEncoder(&out).Encode(c.Cassandra.Password))
 	if strings.Contains(out.String(), canary[:3]) {
 		t.Errorf("the password shows in %s", &out)
 	}

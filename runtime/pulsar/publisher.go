@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/binary"
-	"math"
 	"sync"
 
 	"github.com/apache/pulsar-client-go/pulsar"
-	"github.com/spaolacci/murmur3"
 
 	"cqlflow/codec/pulsarschema"
 	"cqlflow/functions"
@@ -39,7 +36,7 @@ func (c *Client) NewPublisher(context.Context) (functions.Publisher, error) {
 	p := &publisher{
 		client: c, admin: c.newAdmin(), window: inflight.NewWindow(windowBytes), ended: make(chan struct{}),
 		outlets: map[string]*outlet{},
-		schemas: map[*functions.AvroSchemas]*pulsarschema.Info{nil: {Type: int32(pulsar.STRING)}},
+		schemas: map[*functions.AvroSchemas]*pulsarschema.Info{nil: delivery.OutgoingSchema(nil)},
 	}
 	go func() {
 		defer close(p.ended)
@@ -86,7 +83,7 @@ func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, 
 	for i := range messages {
 		m := &messages[i]
 		if p.schemas[m.Avro] == nil {
-			p.schemas[m.Avro] = keyValueSchema(m.Avro)
+			p.schemas[m.Avro] = delivery.OutgoingSchema(m.Avro)
 		}
 		m.Topic.(*outlet).enqueue(&parcel{message: messageOf(m), schema: p.schemas[m.Avro], call: call})
 	}
@@ -119,27 +116,6 @@ func messageOf(m *functions.Outgoing) *pulsar.ProducerMessage {
 	return out
 }
 
-// byOrderingKey picks a message's partition.
-//
-// Java's own routers hash the message key and never the ordering key, which would part a
-// partition's rows from its deletes. So a Java producer needs a MessageRouter too, and this one
-// gives the same: Murmur3_32Hash.getInstance().makeHash(message.getOrderingKey()) % partitions.
-// That is where Pulsar IO sends a message whose key, in UTF-8, is those bytes.
 func byOrderingKey(m *pulsar.ProducerMessage, topic pulsar.TopicMetadata) int {
-	hash := murmur3.New32()
-	_, _ = hash.Write([]byte(m.OrderingKey))
-	return int((hash.Sum32() & math.MaxInt32) % topic.NumPartitions())
-}
-
-// keyValueSchema is what Java registers for Schema.KeyValue(AVRO, AVRO, SEPARATED).
-func keyValueSchema(avro *functions.AvroSchemas) *pulsarschema.Info {
-	info := &pulsarschema.Info{Type: int32(pulsar.KeyValue), Properties: map[string]string{"kv.encoding.type": "SEPARATED"}}
-	for _, half := range [][2]string{{"key", avro.Key}, {"value", avro.Value}} {
-		name, definition := half[0], half[1]
-		info.Data = append(binary.BigEndian.AppendUint32(info.Data, uint32(len(definition))), definition...)
-		info.Properties[name+".schema.name"] = name
-		info.Properties[name+".schema.type"] = "AVRO"
-		info.Properties[name+".schema.properties"] = "{}"
-	}
-	return info
+	return int(delivery.RoutingHash([]byte(m.OrderingKey))) % int(topic.NumPartitions())
 }

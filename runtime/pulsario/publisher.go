@@ -2,13 +2,8 @@ package pulsario
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
-
-	"github.com/apache/pulsar-client-go/pulsar"
-	"github.com/spaolacci/murmur3"
 
 	"cqlflow/codec/pulsarschema"
 	"cqlflow/functions"
@@ -104,9 +99,9 @@ func (p *publisher) open(ctx context.Context, kind pipe.Kind, t delivery.Topic, 
 // would fail the message whose schema is refused, and send those behind it.
 func (p *publisher) offer(ctx context.Context, o *outlet, avro *functions.AvroSchemas) error {
 	if o.number != 0 {
-		return p.probe(ctx, o.topic, schemaFor(avro))
+		return p.probe(ctx, o.topic, delivery.OutgoingSchema(avro))
 	}
-	number, err := p.open(ctx, pipe.OpenOutlet, o.topic, schemaFor(avro))
+	number, err := p.open(ctx, pipe.OpenOutlet, o.topic, delivery.OutgoingSchema(avro))
 	if err == nil {
 		o.number, o.last = number, avro
 	}
@@ -142,7 +137,7 @@ func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, 
 func (p *publisher) send(o *outlet, avro *functions.AvroSchemas, message pipe.Body, call *inflight.Call) {
 	var changed *pulsarschema.Info
 	if avro != o.last {
-		changed, o.last = schemaFor(avro), avro
+		changed, o.last = delivery.OutgoingSchema(avro), avro
 	}
 	p.host.Start(pipe.Publish, append(pipe.Body{}.Int32(o.number).Schema(changed), message...), func(_ *pipe.Reader, err error) {
 		if err != nil {
@@ -171,26 +166,8 @@ func messageBody(m *functions.Outgoing) pipe.Body {
 	if len(key) == 0 {
 		key = nil
 	}
-	hash := murmur3.New32()
-	_, _ = hash.Write(m.PartitionKey)
-	return make(pipe.Body, 0, inflight.Size(m)+len(m.PartitionKey)+8*len(m.Headers)+32).Int32(int32(hash.Sum32() & math.MaxInt32)).
+	return make(pipe.Body, 0, inflight.Size(m)+len(m.PartitionKey)+8*len(m.Headers)+32).Int32(delivery.RoutingHash(m.PartitionKey)).
 		Flag(m.Avro != nil && key != nil).Bytes(key).Text(string(m.PartitionKey)).Int64(0).Map(properties).Bytes(m.Value)
-}
-
-// schemaFor is STRING for JSON, and for Avro what Java registers for Schema.KeyValue(AVRO, AVRO, SEPARATED).
-func schemaFor(avro *functions.AvroSchemas) *pulsarschema.Info {
-	if avro == nil {
-		return &pulsarschema.Info{Type: int32(pulsar.STRING)}
-	}
-	info := &pulsarschema.Info{Type: int32(pulsar.KeyValue), Properties: map[string]string{"kv.encoding.type": "SEPARATED"}}
-	for _, half := range [][2]string{{"key", avro.Key}, {"value", avro.Value}} {
-		name, definition := half[0], half[1]
-		info.Data = append(binary.BigEndian.AppendUint32(info.Data, uint32(len(definition))), definition...)
-		info.Properties[name+".schema.name"] = name
-		info.Properties[name+".schema.type"] = "AVRO"
-		info.Properties[name+".schema.properties"] = "{}"
-	}
-	return info
 }
 
 func explainPublishing(t delivery.Topic, err error) error {
