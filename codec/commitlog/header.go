@@ -57,8 +57,10 @@ func (r *Reader) readHeader() error {
 	parameters, stored := c.take(uint64(n)), c.u32()
 	sum := crc32.Update(checksumWords(version, uint32(id), uint32(id>>32), uint32(n)), crc32.IEEETable, parameters)
 	switch intact := !c.short && sum == stored; {
-	case !intact && r.state.Synced == 0 && !r.state.Final:
+	case blank && r.state.Synced == 0 && !r.state.Final:
 		return ErrPending
+	case !intact && r.state.Synced == 0 && !r.state.Final:
+		return r.fault(0, "the header fails its checksum")
 	case r.state.Size == 0 && r.state.Synced == 0:
 		return io.EOF // the node stopped before it began the file
 	case blank:

@@ -2,7 +2,6 @@ package commitlog
 
 import (
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 )
@@ -55,6 +54,7 @@ type Reader struct {
 	window     window
 	expanded   []byte // the entries of a compressed section
 	torn       *DamageError
+	doubted    int64 // the offset that the current call is reading for the second time, or -1
 }
 
 // NewReader returns a Reader of the entries after the offset from, which is 0, an Entry.End or an
@@ -71,24 +71,31 @@ func (r *Reader) Position() int64 {
 	return max(r.from, r.at)
 }
 
-// Torn says, after io.EOF, whether the segment ended in something unreadable past State.Synced. A
-// crash leaves such an end, so it is no error; but it deserves a warning, since it cannot be told
-// from damage when the caller never saw how far the file was synced.
+// SectionEnd returns where the next section begins, which is a place to go on from after a damaged
+// entry. It is 0 if the current section has no valid marker.
+func (r *Reader) SectionEnd() int64 { return r.section.end }
+
+// Torn says, after io.EOF, whether the segment ended in something unreadable, past State.Synced and
+// with nothing valid after it. A crash leaves such an end, so it is no error; but it deserves a
+// warning, since it cannot be told from damage to the last write.
 func (r *Reader) Torn() *DamageError { return r.torn }
 
 // Next returns the next entry, or one of these:
 //
 //   - ErrPending: there is nothing more yet. Finding that out costs at most one small read.
 //   - io.EOF: the file is final and has been read to its end.
-//   - *DamageError: the file cannot be read on, though it was synced past that point.
+//   - *DamageError: the file cannot be read on, though it was synced or written past that point.
 //   - *UnsupportedError, or an error from the file.
 //
 // Nothing is ever skipped: after any error, the next call tries the same place again.
 func (r *Reader) Next(state State) (Entry, error) {
-	r.state, r.torn = state, nil
+	r.state, r.torn, r.doubted = state, nil, -1
 	for {
 		entry, err := r.advance()
 		switch {
+		case errors.Is(err, errLookAgain):
+			r.window.forget()
+			continue
 		case err != nil:
 			r.window.data = shrunk(r.window.data)
 			if !r.section.marked() {
@@ -216,20 +223,4 @@ func (r *Reader) settledEnd() int64 {
 		return r.state.Size
 	}
 	return r.state.Synced
-}
-
-// fault judges something unreadable by where it lies.
-func (r *Reader) fault(offset int64, reason string) error {
-	switch {
-	case offset < r.state.Synced:
-		return r.damage(offset, fmt.Sprintf("%s, though the node synced the file up to %d", reason, r.state.Synced))
-	case !r.state.Final:
-		return ErrPending
-	}
-	r.torn = &DamageError{r.segment, offset, reason}
-	return io.EOF
-}
-
-func (r *Reader) damage(offset int64, reason string) error {
-	return &DamageError{r.segment, offset, reason}
 }

@@ -240,8 +240,67 @@ func TestAFlawIsJudgedByWhereItLies(t *testing.T) {
 			expect(t, r, f.state(start, true), "torn")
 			expect(t, r, f.state(f.marker, false), "damage")
 			expect(t, r, f.state(f.marker, true), "damage")
+			f.add(payload(3))
+			f.mark()
+			expect(t, r, f.state(start, false), "damage")
+			expect(t, r, f.state(0, true), "damage")
 		})
 	}
+}
+
+func TestAFlawInTheLastSection(t *testing.T) {
+	f := newMappedFile(4 * blockSize)
+	f.add(payload(1))
+	flaw := f.end + 12
+	f.add(payload(2))
+	f.add(payload(3))
+	f.mark()
+	f.data[flaw]++
+	for _, mode := range []Mode{Early, Immediate} {
+		expect(t, NewReader(f, testSegment, mode, 0), f.state(0, true), "damage", 1)
+		expect(t, NewReader(f, testSegment, mode, 0), f.state(0, false), "damage", 1)
+		expect(t, NewReader(f, testSegment, mode, 0), State{Size: blockSize}, "pending", 1) // direct I/O, under way
+	}
+	r := NewReader(f, testSegment, Early, 0)
+	must(r.Next(f.state(0, false)))
+	f.data[flaw]-- // only the Reader's copy has it now
+	expect(t, r, f.state(0, false), "pending", 2, 3)
+}
+
+func TestAZeroedMarkerIsNoEnd(t *testing.T) {
+	f := newMappedFile(4 * windowSize)
+	f.add(payload(1))
+	f.mark()
+	start := f.marker
+	f.add(payload(2 * windowSize))
+	f.mark()
+	clear(f.data[start:f.marker])
+	f.add(payload(3))
+	expect(t, NewReader(f, testSegment, Early, 0), f.state(0, true), "end", 1)
+	f.mark()
+	expect(t, NewReader(f, testSegment, Early, 0), f.state(0, true), "damage", 1)
+}
+
+func TestACrashCompletedSegmentLosesNoMoreThanItsLastSection(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f *fixture) {
+		file, all := shortFile(f)
+		state := State{Size: file.state.Size, Final: true}
+		var last int64 // in the file
+		for r := file.reader(Early, 0); ; last = r.section.marker {
+			if _, err := r.Next(state); err != nil {
+				break
+			}
+		}
+		for _, at := range places(int(last)) {
+			file.data[at] ^= 0x10
+			r := file.reader(modes[at%3], 0)
+			got, err := drain(r, state)
+			file.data[at] ^= 0x10
+			if len(got) < len(all) && outcome(r, err) != "damage" {
+				t.Fatalf("byte %d: %d of %d entries and %v", at, len(got), len(all), err)
+			}
+		}
+	})
 }
 
 func TestResumingAtEveryEntry(t *testing.T) {
@@ -280,12 +339,12 @@ func TestNoopCompressor(t *testing.T) {
 
 func TestAFalseLengthTakesNoMemory(t *testing.T) {
 	for class := range compressors {
-		for size, want := range map[int]string{100 << 20: "torn", maxSection + 1: "damage"} {
+		for _, size := range []int{100 << 20, maxSection + 1} {
 			file := compressedFile(class, size, payload(1))
 			r := file.reader(Early, 0)
 			r.state = file.state
 			_, err := r.advance() // as Next would free the memory
-			if outcome(r, err) != want || cap(r.expanded) > 0 {
+			if outcome(r, err) != "damage" || cap(r.expanded) > 0 {
 				t.Errorf("%s claiming %d: %v, with %d bytes taken", class, size, err, cap(r.expanded))
 			}
 		}

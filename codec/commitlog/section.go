@@ -1,9 +1,6 @@
 package commitlog
 
-import (
-	"fmt"
-	"io"
-)
+import "fmt"
 
 // After the header comes a chain of sections, each begun by a sync marker (CommitLogSegment,
 // CompressedSegment):
@@ -83,12 +80,12 @@ func (r *Reader) checkMarker(c cursor, err error) (int64, error) {
 	s, id := r.section, r.segment.ID
 	next, sum := int64(c.u32()), c.u32()
 	switch blank := allZero(c.data); {
-	case blank && r.state.Final && s.start >= r.state.Synced:
-		return 0, io.EOF
+	case blank && !c.short:
+		return 0, r.blankMarker("a sync marker is missing")
+	case blank:
+		return 0, r.blankMarker("the file ends where a sync marker should be")
 	case c.short:
 		return 0, r.fault(s.start, "the file ends where a sync marker should be")
-	case blank:
-		return 0, r.fault(s.start, "a sync marker is missing")
 	case sum != checksumWords(uint32(id), uint32(id>>32), uint32(s.marker)):
 		return 0, r.fault(s.start, "a sync marker fails its checksum")
 	case next < s.marker+markerSize:

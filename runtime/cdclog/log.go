@@ -162,12 +162,7 @@ func (l *Log) handleEnd(s *segment) error {
 		if err := l.damaged(s, damage.Offset, errors.New(damage.Reason)); err != nil {
 			return err
 		}
-		// The index is the one place further on where a section is known to begin.
-		if s.state.Synced > max(s.offset, damage.Offset) && !s.state.Final {
-			s.leap(s.state.Synced)
-		} else {
-			s.leap(passedOver)
-		}
+		s.leap(s.afterDamage(damage.Offset))
 		l.advance(s, stillOpen)
 		return nil
 	}
@@ -186,6 +181,7 @@ func (l *Log) handleEnd(s *segment) error {
 		torn := s.reader.Torn()
 		l.options.Log.Warn("a segment ends in an unfinished write, as it does when the node crashes",
 			"segment", s.path(), "offset", torn.Offset, "reason", torn.Reason)
+		l.ledger.learn(s.Segment, func(r *record) { r.Damaged = true }) // it could be damage to the last write
 	}
 	l.ledger.learn(s.Segment, func(r *record) { r.Indexed = r.Indexed || s.indexed })
 	l.advance(s, then)

@@ -123,6 +123,16 @@ func (s *segment) isStranded(info fs.FileInfo) bool {
 // take moves past the entry that peek found.
 func (s *segment) take() { s.offset, s.holding, s.entered = s.entry.End, false, true }
 
+// afterDamage returns the nearest place past damage where a section is known to begin, or passedOver.
+func (s *segment) afterDamage(offset int64) int64 {
+	for _, start := range []int64{s.reader.SectionEnd(), s.state.Synced} {
+		if start > max(offset, s.offset) {
+			return start
+		}
+	}
+	return passedOver
+}
+
 // leap goes on from an offset, without what lies before it.
 func (s *segment) leap(offset int64) { s.offset, s.holding, s.reader = offset, false, nil }
 

@@ -177,7 +177,35 @@ func TestAfterACrashNothingRepeatsAndATornTailIsAnEnd(t *testing.T) {
 		r.commit()
 		r.wantFiles(20)
 		r.wantLogged("unfinished write", 1)
+		_, err := os.Stat(filepath.Join(r.StateDirectory, "damaged", torn.String()))
+		check(r.T, err)
 	})
+}
+
+func TestDamagePastTheIndexIsNoTornTail(t *testing.T) {
+	for name, leave := range map[string]func(*liveSegment) *liveSegment{
+		"crash-completed": (*liveSegment).replay,
+		"stranded":        (*liveSegment).release,
+		"in use":          func(s *liveSegment) *liveSegment { return s },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				s := r.begin().write(orders.insert("a"))
+				at := s.end
+				s.write(orders.insert("bad")).write(orders.insert("b")).put(at+12, []byte("junk"))
+				leave(s)
+				r.segment(11)
+				r.segment(12)
+				r.open()
+				r.wantDamage("checksum", "a")
+				r.commit()
+				r.wantFiles(10, 11, 12)
+				r.SkipDamage = true
+				r.open()
+				r.want("b")
+			})
+		})
+	}
 }
 
 func TestDamageStopsOrIsSetAside(t *testing.T) {
