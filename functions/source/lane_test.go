@@ -104,6 +104,16 @@ func TestSurvivorsFollowAWideDelete(t *testing.T) {
 	})
 }
 
+func TestSurvivorsAreUpdatesToOperations(t *testing.T) {
+	withRig(t, Capture{Operations: []string{"delete"}}, func(r *rig) {
+		r.holds(stored(1, 1, "a", 30))
+		r.write(deleteAll(1, 20))
+		r.pass(settleTime)
+		r.want(`{"p":1,"c":null} null op=delete_partition`)
+		r.wantCommitted(1)
+	})
+}
+
 func TestListIsReadWholeAndKeepsItsPlace(t *testing.T) {
 	withRig(t, changes, func(r *rig) {
 		row := stored(1, 1, "a", 1)

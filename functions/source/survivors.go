@@ -24,7 +24,19 @@ func (s *source) concludeWide(r *round) {
 	if !deleted {
 		return
 	}
-	selection, found := t.plan.selection(t.event), r.reads[0].row != nil
+	if t.plan.allowed[change.Update] {
+		s.sendSurvivors(t, r.reads[0].row != nil)
+	}
+	s.locked(func() error {
+		s.finish(r.lane, 1)
+		s.reschedule(r.lane, time.Now())
+		return nil
+	})
+}
+
+// sendSurvivors publishes what a wide delete left. Found says that there is a row in its range.
+func (s *source) sendSurvivors(t *task, found bool) {
+	selection := t.plan.selection(t.event)
 	// The delete's message has the key of the static columns, and takes their place in compaction.
 	if t.plan.statics && (found || t.event.Op == change.DeleteRange) {
 		stored := s.readFirst(Selection{Table: selection.Table, Key: selection.Key, Static: true})
@@ -40,11 +52,6 @@ func (s *source) concludeWide(r *round) {
 			return s.work.Err() == nil
 		})
 	}
-	s.locked(func() error {
-		s.finish(r.lane, 1)
-		s.reschedule(r.lane, time.Now())
-		return nil
-	})
 }
 
 func (p *plan) hasStatics(stored *StoredRow) bool {
