@@ -16,6 +16,8 @@ type Options struct {
 	// left out. Names that the table lacks are passed over, since it may gain or have lost them.
 	Columns, ExcludeColumns []string
 	KeyIncludesTable        bool
+	// AvroKeyNames, unless empty, names the primary key's columns in Avro, where a renamed field is another field.
+	AvroKeyNames []string
 }
 
 // TableField is the key field that KeyIncludesTable adds.
@@ -55,6 +57,10 @@ func NewEncoder(table *cql.Table, o Options) (*Encoder, error) {
 	}
 	if o.Avro {
 		c.avro = &avroValues{nanos: o.Change}
+		key = slices.Clone(key)
+		for i, name := range o.AvroKeyNames {
+			key[i].Name = name
+		}
 	}
 	kept := c.planColumns(len(key))
 	var err error

@@ -42,6 +42,9 @@ type DroppedColumn struct {
 type Table struct {
 	*cql.Table
 	ID TableID
+	// FirstKeyNames has the names that the primary key's columns had before any RENAME. It is nil unless
+	// the maker of the Table keeps a history.
+	FirstKeyNames []string
 
 	partitionKey, clustering []*column
 	static, regular          map[string]*column
@@ -85,6 +88,18 @@ func NewTable(id TableID, definition *cql.Table, dropped []DroppedColumn) *Table
 		columns[d.Name].dropped, columns[d.Name].droppedAt = true, d.Timestamp
 	}
 	return t
+}
+
+// DroppedNames returns the columns that were dropped and not added again, in no order.
+func (t *Table) DroppedNames() (names []string) {
+	for _, columns := range []map[string]*column{t.static, t.regular} {
+		for name := range columns {
+			if t.Column(name) == nil {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 func (t *Table) byName(role cql.Role) map[string]*column {

@@ -9,13 +9,17 @@ import (
 	"cqlflow/codec/commitlog"
 	"cqlflow/codec/cql"
 	"cqlflow/mapping"
+	"cqlflow/mapping/reverse"
 )
 
 // discoveredKey is where the settings of tables without a section are.
 const discoveredKey = "cdc"
 
 // A Problem is a fault in the configuration that only the tables show.
-type Problem struct{ Key, Message string }
+type Problem struct {
+	Key, Message string
+	Warning      bool
+}
 
 // A catalog holds the plans of the tables that have been seen.
 type catalog struct {
@@ -49,7 +53,7 @@ func (c *catalog) capture(t *cql.Table) (*captured, *Problem) {
 		c.streams++
 		table.streams = append(table.streams, &stream{Capture: capture, topicName: topic, key: key, id: c.streams, lanes: map[string]*lane{}})
 		if err != nil {
-			problem = &Problem{key, err.Error()}
+			problem = &Problem{Key: key, Message: err.Error()}
 		}
 	}
 	for _, named := range c.names.Named {
@@ -105,24 +109,28 @@ func (c *catalog) inherits(s *stream, setting string) bool {
 }
 
 // Check returns all that keeps these tables from being published as the settings say. A column
-// that is named for all tables need only be in one.
-func Check(settings *Settings, tables []*cql.Table) (problems []Problem) {
+// that is named for all tables need only be in one, and one that was dropped gives a warning.
+func Check(settings *Settings, tables []*commitlog.Table) (problems []Problem) {
 	c := newCatalog(settings, nil)
 	for _, t := range tables {
 		if settings.DDLTopic != "" {
-			if _, err := c.names.ddl(t); err != nil {
-				problems = append(problems, Problem{"cdc.ddlTopic", err.Error()})
+			if _, err := c.names.ddl(t.Table); err != nil {
+				problems = append(problems, Problem{Key: "cdc.ddlTopic", Message: err.Error()})
 			}
 		}
-		table, problem := c.capture(t)
+		table, problem := c.capture(t.Table)
 		if problem != nil {
 			problems = append(problems, *problem)
 		}
 		for _, s := range table.streams {
-			_, found := newPlan(settings, s, commitlog.NewTable(commitlog.TableID{}, t, nil))
+			_, found := newPlan(settings, s, t)
 			found = slices.DeleteFunc(found, func(p mapping.Problem) bool { return c.inherits(s, p.Setting) })
 			for _, p := range found {
-				problems = append(problems, Problem{s.key + "." + p.Setting, p.Message})
+				problem := Problem{Key: s.key + "." + p.Setting, Message: p.Message}
+				if name, ok := droppedIn(p, t); ok {
+					problem.Message, problem.Warning = wasDropped(name), true
+				}
+				problems = append(problems, problem)
 			}
 		}
 	}
@@ -130,10 +138,28 @@ func Check(settings *Settings, tables []*cql.Table) (problems []Problem) {
 	return append(problems, checkCommon("cdc.excludeColumns", settings.Discovered.ExcludeColumns, tables)...)
 }
 
-func checkCommon(key string, columns []string, tables []*cql.Table) (problems []Problem) {
+// droppedIn returns the dropped column whose absence is all that a problem says.
+func droppedIn(p mapping.Problem, t *commitlog.Table) (name string, ok bool) {
+	for _, name := range t.DroppedNames() {
+		if p.Warning && p.Message == reverse.NoColumn(t.Table, name).Error() {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+func wasDropped(name string) string {
+	return fmt.Sprintf("the column %.60q was dropped; going on without it", name)
+}
+
+func checkCommon(key string, columns []string, tables []*commitlog.Table) (problems []Problem) {
 	for _, name := range columns {
-		if len(tables) > 0 && !slices.ContainsFunc(tables, func(t *cql.Table) bool { return t.Column(name) != nil }) {
-			problems = append(problems, Problem{key, fmt.Sprintf("no captured table has a column %.60q", name)})
+		switch {
+		case len(tables) == 0, slices.ContainsFunc(tables, func(t *commitlog.Table) bool { return t.Column(name) != nil }):
+		case slices.ContainsFunc(tables, func(t *commitlog.Table) bool { return slices.Contains(t.DroppedNames(), name) }):
+			problems = append(problems, Problem{Key: key, Message: wasDropped(name), Warning: true})
+		default:
+			problems = append(problems, Problem{Key: key, Message: fmt.Sprintf("no captured table has a column %.60q", name)})
 		}
 	}
 	return problems

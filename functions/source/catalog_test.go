@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"cqlflow/codec/commitlog"
 	"cqlflow/codec/cql"
 )
 
@@ -27,9 +28,9 @@ func TestTopicNames(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	tables := []*cql.Table{
-		newTable("a_b.c", "id int PRIMARY KEY, secret text").Table,
-		newTable("a.b_c", "id int PRIMARY KEY, n counter").Table,
+	tables := []*commitlog.Table{
+		newTable("a_b.c", "id int PRIMARY KEY, secret text"),
+		newTable("a.b_c", "id int PRIMARY KEY, n counter"),
 	}
 	section := func(topic string, c Capture) []Named {
 		return []Named{{Topic: topic, Keyspace: "a_b", Table: "c", Key: "topic.t.a_b.c", Capture: c}}
@@ -61,5 +62,39 @@ func TestJournalTopicsAreNeverCompacted(t *testing.T) {
 	s.Topics.Partitions, s.Topics.Config = 6, map[string]string{"cleanup.policy": "compact"}
 	if spec := s.journalTopic("ddl"); spec.Partitions != 1 || spec.Config["cleanup.policy"] != "delete" || s.Topics.Config["cleanup.policy"] != "compact" {
 		t.Errorf("got %+v from %+v", spec, s.Topics)
+	}
+}
+
+func TestOnlyJSONFollowsARenamedKey(t *testing.T) {
+	before := newTable("a.t", "p int, c int, v text, PRIMARY KEY (p, c)")
+	after := newTable("a.t", "q int, d int, v text, PRIMARY KEY (q, d)")
+	after.FirstKeyNames = []string{"p", "c"}
+	for _, content := range []string{"row", "change"} {
+		s := &stream{Capture: Capture{Format: "avro", Content: content}}
+		old, _ := newPlan(&Settings{}, s, before)
+		renamed, _ := newPlan(&Settings{}, s, after)
+		if *renamed.avro != *old.avro {
+			t.Errorf("%s: the schemas went from %v to %v", content, old.avro, renamed.avro)
+		}
+		if key, err := renamed.plain.AppendKey(nil, [][]byte{number(1), number(2)}); string(key) != `{"q":1,"d":2}` {
+			t.Errorf("%s: the JSON key is %s, %v", content, key, err)
+		}
+	}
+}
+
+func TestADroppedColumnIsOnlyAWarning(t *testing.T) {
+	dropped := commitlog.DroppedColumn{Column: items.Columns[textColumn]}
+	tables := []*commitlog.Table{commitlog.NewTable(items.ID, newTable("a.t", "id int PRIMARY KEY").Table, []commitlog.DroppedColumn{dropped})}
+	for name, warning := range map[string]bool{"v": true, "typo": false} {
+		all := []Settings{{Discovered: Capture{Columns: []string{name}}}, {Discovered: Capture{ExcludeColumns: []string{name}}}}
+		for _, c := range []Capture{{Columns: []string{name}}, {ExcludeColumns: []string{name}}, {Filter: name + " != 'x'"}, {Mapping: "value.x=" + name}} {
+			all = append(all, Settings{Named: []Named{{Topic: "t", Keyspace: "a", Table: "t", Capture: c}}})
+		}
+		for _, s := range all {
+			s.TopicTemplate = "all"
+			if got := Check(&s, tables); len(got) != 1 || got[0].Warning != warning {
+				t.Errorf("%+v: got %v", s, got)
+			}
+		}
 	}
 }

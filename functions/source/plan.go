@@ -52,6 +52,7 @@ func newPlan(settings *Settings, s *stream, table *commitlog.Table) (*plan, []ma
 	options := change.Options{
 		Name: name, Avro: s.Format == "avro", Change: !p.rows,
 		Columns: s.Columns, ExcludeColumns: s.ExcludeColumns, KeyIncludesTable: settings.KeyIncludesTable,
+		AvroKeyNames: table.FirstKeyNames,
 	}
 	var problems []mapping.Problem
 	p.mapped, problems = reverse.Compile(reverse.Spec{

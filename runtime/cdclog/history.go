@@ -20,6 +20,8 @@ type known struct {
 	Original bool `json:"original,omitempty"`
 	// GoneBy is 0 while the table exists, and then the newest segment that could hold a write to it.
 	GoneBy int64 `json:"gone_by,omitempty"`
+	// KeyNames has the primary key's names as they were first seen.
+	KeyNames []string `json:"key_names,omitempty"`
 
 	table  *commitlog.Table // nil if the definition is incomplete
 	wanted bool
@@ -82,6 +84,15 @@ func (h *history) table(id commitlog.TableID) *commitlog.Table {
 func (h *history) put(k known, d *definition) {
 	row := d.row()
 	table, _ := d.Table(row) // one that is incomplete still tells whose an id is
+	if table != nil {
+		if key := table.PrimaryKey(); len(k.KeyNames) != len(key) {
+			k.KeyNames = make([]string, len(key))
+			for i, column := range key {
+				k.KeyNames[i] = column.Name
+			}
+		}
+		table.FirstKeyNames = k.KeyNames
+	}
 	if table != nil && k.table != nil && sameColumns(table, k.table) {
 		if table.Table = k.table.Table; reflect.DeepEqual(table, k.table) {
 			table = k.table

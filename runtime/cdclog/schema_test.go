@@ -274,3 +274,23 @@ func TestStatement(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestTheKeysFirstNamesOutliveARenameAndARestart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		s, later := r.begin(), orders
+		r.close()
+		later.time++
+		r.node.has(later)
+		r.node.change(func() { r.node.snapshot.Keyspaces[0].Columns[0].Name = "id" })
+		for _, key := range []string{"a", "b"} {
+			s.write(orders.insert(key))
+			r.open()
+			_, err := r.read(time.Second)
+			check(r.T, err)
+			r.commit()
+			if table := r.tables[len(r.tables)-1]; table.Columns[0].Name != "id" || !slices.Equal(table.FirstKeyNames, []string{"k"}) {
+				r.Errorf("the key is %s, and was first %q", table.Columns[0].Name, table.FirstKeyNames)
+			}
+		}
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"cqlflow/codec/commitlog"
 	"cqlflow/codec/cql"
 	"cqlflow/functions"
 	"cqlflow/functions/source"
@@ -34,9 +35,13 @@ func (p *Pipeline) openSource(ctx context.Context) (problems config.Problems, er
 	if err != nil {
 		return p.settingProblems(err)
 	}
-	c.tables = capturedTables(&s.Settings, snapshot)
-	for _, found := range source.Check(&s.Settings, c.tables) {
-		problems = append(problems, p.Config.Problem(found.Key, found.Message, false))
+	tables := capturedTables(&s.Settings, snapshot)
+	c.tables = nil
+	for _, table := range tables {
+		c.tables = append(c.tables, table.Table)
+	}
+	for _, found := range source.Check(&s.Settings, tables) {
+		problems = append(problems, p.Config.Problem(found.Key, found.Message, found.Warning))
 	}
 	if len(c.tables) == 0 && len(s.Named) == 0 && len(s.Include) > 0 {
 		problems = append(problems, p.Config.Problem("cdc.include", "matches no table that has cdc = true; waiting for one", true))
@@ -54,7 +59,7 @@ func (p *Pipeline) openSource(ctx context.Context) (problems config.Problems, er
 }
 
 // capturedTables returns the named tables that exist, and those that are discovered.
-func capturedTables(s *source.Settings, snapshot cdclog.Snapshot) (tables []*cql.Table) {
+func capturedTables(s *source.Settings, snapshot cdclog.Snapshot) (tables []*commitlog.Table) {
 	named := source.Settings{Named: s.Named}
 	for _, schema := range snapshot.Keyspaces {
 		for _, row := range schema.Tables {
@@ -62,7 +67,7 @@ func capturedTables(s *source.Settings, snapshot cdclog.Snapshot) (tables []*cql
 				continue
 			}
 			if table, err := schema.Table(row); err == nil { // the log reports one that it cannot decode
-				tables = append(tables, table.Table)
+				tables = append(tables, table)
 			}
 		}
 	}

@@ -255,8 +255,8 @@ func (r *reconnection) Reset()                    { r.delay = 0 }
 func explainPublishing(t delivery.Topic, err error) error {
 	switch {
 	case says(err, "IncompatibleSchema"):
-		return fmt.Errorf("the schema of the changes is incompatible with that of %s, or may not be added: relax the namespace's "+
-			"schema compatibility strategy, or publish to another topic (%.400s)", t.Name, err.Error())
+		return fmt.Errorf("the schema of the changes is incompatible with that of %s, as when a table or column is made again with other types, "+
+			"or may not be added: relax the namespace's schema compatibility strategy, or publish to another topic (%.400s)", t.Name, err.Error())
 	case says(err, "AuthorizationError"):
 		return fmt.Errorf("not authorized for %s: grant this role produce on it (%w)", t.Name, err)
 	}

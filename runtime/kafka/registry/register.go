@@ -51,8 +51,8 @@ func isRefusal(err error) bool {
 func explainRefusal(subject string, response *sr.ResponseError) error {
 	switch response.StatusCode {
 	case http.StatusConflict:
-		return fmt.Errorf("the new Avro schema is incompatible with the subject %q in the schema registry: "+
-			"relax that subject's compatibility level, or publish to another topic (%.300s)", subject, response.Message)
+		return fmt.Errorf("the new Avro schema is incompatible with the subject %q in the schema registry, as when a table or "+
+			"column is made again with other types: relax that subject's compatibility level, or publish to another topic (%.300s)", subject, response.Message)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return fmt.Errorf("the schema registry does not let this user write the subject %q: grant that (%s)", subject, describe(response))
 	}
