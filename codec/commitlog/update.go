@@ -20,6 +20,32 @@ type Update struct {
 	Ranges []Range
 }
 
+// Newest returns the latest timestamp in the update, or 0 if there is none above that.
+func (u *Update) Newest() int64 {
+	newest := max(0, u.Deletion.Timestamp)
+	if u.Static != nil {
+		newest = max(newest, u.Static.newest())
+	}
+	for i := range u.Rows {
+		newest = max(newest, u.Rows[i].newest())
+	}
+	for _, r := range u.Ranges {
+		newest = max(newest, r.Deletion.Timestamp)
+	}
+	return newest
+}
+
+func (r *Row) newest() int64 {
+	newest := max(r.Liveness.Timestamp, r.Deletion.Timestamp)
+	for _, c := range r.Cleared {
+		newest = max(newest, c.Timestamp)
+	}
+	for _, c := range r.Cells {
+		newest = max(newest, c.Timestamp)
+	}
+	return newest
+}
+
 // A Deletion covers the data in its scope whose timestamps are at most its own. The zero value
 // deletes nothing.
 type Deletion struct {

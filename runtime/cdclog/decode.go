@@ -114,10 +114,20 @@ func (l *Log) decode(ctx context.Context, s *segment) error {
 				return true
 			}
 			l.announcer.written(k)
+			if !s.holdsChanges && isUnderCDC(&u, k.Definition.row()) {
+				s.holdsChanges = true
+				l.ledger.learn(s.Segment, func(r *record) { r.Indexed = true })
+			}
 			return false
 		})
 		return nil
 	}
+}
+
+// isUnderCDC reports whether an update was written while its table had cdc = true. An earlier one can be
+// captured too, but the node does not keep a segment for it.
+func isUnderCDC(u *commitlog.Update, table commitlog.TableRow) bool {
+	return table.CDC && u.Newest() >= table.Timestamp
 }
 
 func (l *Log) askNode(ctx context.Context) error {

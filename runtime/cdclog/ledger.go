@@ -42,7 +42,7 @@ type record struct {
 	// Offset is how much of it the broker has, and Synced how much the node has vouched for.
 	Offset int64 `json:"offset,omitempty"`
 	Synced int64 `json:"synced,omitempty"`
-	// Indexed says that it had an index, and so holds changes.
+	// Indexed says that it had an index or was due one, and so holds changes.
 	Indexed  bool `json:"indexed,omitempty"`
 	Damaged  bool `json:"damaged,omitempty"`
 	Finished bool `json:"finished,omitempty"`

@@ -1,6 +1,7 @@
 package cdclog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -117,20 +118,20 @@ func (l *Log) advance(s *segment, then fate) {
 
 // reachedEnd reports whether there is something to say on having read all there is.
 func (l *Log) reachedEnd() bool {
-	if !l.caughtUp.Swap(true) {
+	if caughtUp := !l.awaitsSync(); l.caughtUp.Swap(caughtUp) != caughtUp {
 		l.caughtUpAt = time.Now()
 	}
 	if now := time.Now(); now.Sub(l.reconciledAt) >= reconcileInterval {
-		delay := l.watcher.info.Load().SyncPeriod
-		if delay == 0 {
-			delay = defaultSyncPeriod
-		}
 		l.reconciledAt = now
-		l.announcer.reconcile(l.openedAt, now.Add(-delay-quietTime))
+		l.announcer.reconcile(l.openedAt, now.Add(-l.syncPeriod()-quietTime))
 	}
 	owed := l.owesProgress || len(l.announcer.ddl) > 0
 	l.owesProgress = false
 	return owed
+}
+
+func (l *Log) syncPeriod() time.Duration {
+	return cmp.Or(l.watcher.info.Load().SyncPeriod, defaultSyncPeriod)
 }
 
 func (l *Log) idle(ctx context.Context) error {
@@ -228,7 +229,8 @@ func (l *Log) vanished(s *segment) error {
 // Commit says that the broker has everything up to a position.
 func (l *Log) Commit(p source.Position) { l.ledger.commit(p) }
 
-// CaughtUp reports whether Next has found the end of the log, and no change since.
+// CaughtUp reports whether Next has found the end of the log, and no change since. Changes that await
+// the node's sync are not past the end.
 func (l *Log) CaughtUp() bool { return l.caughtUp.Load() }
 
 // Stats is safe from any goroutine. With Peek, the directory's use is that at the start.

@@ -30,6 +30,9 @@ type segment struct {
 	stale    bool      // its index should be read again
 	parkedAt time.Time // while it is closed and not polled, when it was last looked at
 
+	holdsChanges bool // an entry has shown that the node will keep it
+	ahead        lookout
+
 	file   *os.File
 	reader *commitlog.Reader
 	mode   commitlog.Mode
@@ -163,7 +166,7 @@ func (s *segment) close() {
 	if s.file != nil {
 		_ = s.file.Close() // it was only read
 	}
-	s.file, s.reader = nil, nil
+	s.file, s.reader, s.ahead.reader = nil, nil, nil
 }
 
 // scan calls visit with the marked entries of a segment after an offset, until it returns false or one

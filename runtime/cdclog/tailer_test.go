@@ -371,3 +371,46 @@ func TestTheRecordOfFinishedSegmentsIsBounded(t *testing.T) {
 		t.Errorf("%d records, from %v to %v", len(saved), saved[1], saved[newest])
 	}
 }
+
+func TestASegmentIsMissedOnceItHasShownAChange(t *testing.T) {
+	for _, underCDC := range []bool{true, false} {
+		withRig(t, func(r *rig) {
+			s, writer := r.begin(), orders
+			if !underCDC {
+				writer.time--
+			}
+			s.write(writer.insert("a"))
+			r.segment(11)
+			r.want("a")
+			r.commit()
+			r.close()
+			s.unlink()
+			if r.open(); underCDC {
+				r.wantDamage("deleted before it was read")
+			} else {
+				r.want()
+			}
+		})
+	}
+}
+
+func TestDurableHasNotCaughtUpWhileChangesAwaitTheSync(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.Read = "durable"
+		r.node.has(orders, foreign)
+		s := r.begin()
+		wantCaughtUp := func(want bool, span time.Duration, lines ...string) {
+			r.Helper()
+			if r.wantWithin(span, lines...); r.log.CaughtUp() != want {
+				r.Fatalf("CaughtUp is not %t", want)
+			}
+		}
+		s.write(orders.insert("a"))
+		wantCaughtUp(false, defaultSyncPeriod)
+		s.sync().write(foreign.insert("other"))
+		wantCaughtUp(true, time.Second, "a")
+		s.write(orders.insert("never synced"))
+		wantCaughtUp(false, time.Second)
+		wantCaughtUp(true, 3*defaultSyncPeriod)
+	})
+}
