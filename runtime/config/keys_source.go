@@ -27,7 +27,7 @@ var cdcKeys = []key{
 		doc: "What a damaged or missing segment does. `skip` names it, sets it aside and loses its changes"},
 	{name: "failoverPolicy", kind: kindChoice, def: "BACKLOG", choices: []string{"BACKLOG", "NONE", "FULL_SNAPSHOT"},
 		doc: "On start, `BACKLOG` resumes from the saved position, or else the oldest segment, and `NONE` skips to now. `FULL_SNAPSHOT` is not in this version"},
-	{name: "dedup", kind: kindChoice, def: "none", choices: []string{"none", "auto", "primary", "merge"}, doc: "Only `none` is in this version: every replica's source publishes its own copy"},
+	{name: "dedup", kind: kindChoice, def: "auto", choices: []string{"none", "auto", "primary", "merge"}, doc: "In this version `auto` acts as `none`, and the others are refused: every replica's source publishes its own copy"},
 	{name: "role", kind: kindChoice, def: "both", choices: []string{"both", "reader", "merger"}, doc: "Only `both` is in this version"},
 	{name: "backfillRate", effect: refused, doc: noBackfill},
 	{name: "readers", effect: refused, doc: noDedup},

@@ -210,8 +210,8 @@ func (l *loader) refuseUnbuilt() {
 	if l.text("cdc.failoverPolicy") == "FULL_SNAPSHOT" {
 		l.fail("cdc.failoverPolicy", "must be BACKLOG or NONE: %s", noBackfill)
 	}
-	if l.text("cdc.dedup") != "none" {
-		l.fail("cdc.dedup", "must be none: %s", noDedup)
+	if dedup := l.text("cdc.dedup"); dedup != "auto" && dedup != "none" {
+		l.fail("cdc.dedup", "must be auto or none: %s", noDedup)
 	}
 	if l.text("cdc.role") != "both" {
 		l.fail("cdc.role", "must be both: %s", noDedup)

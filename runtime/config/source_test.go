@@ -174,3 +174,7 @@ func TestHostedSource(t *testing.T) {
 	_, problems := Parse("f.yaml", []byte("parallelism: 2\nproducerConfig.cryptoConfig.encryptionKeys: k\ntopic.u.ks: {}"+captured), Options{Hosted: true})
 	wantProblems(t, problems, "1: parallelism: must be 1", "2: …encrypted messages are not supported", "3: topic.u.ks: …Pulsar IO drops nulls")
 }
+
+func TestDedupAutoIsAccepted(t *testing.T) {
+	clean(t, "cdc.dedup: auto"+captured, Options{})
+}
