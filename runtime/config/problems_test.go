@@ -145,7 +145,7 @@ func TestProblems(t *testing.T) {
 		{"kafka.sasl.password: Canary7x" + withKafka, "1: kafka.sasl.password: would have no effect…PLAINTEXT"},
 		{`kafka.sasl.jaas.config: PlainLoginModule required password="Canary7x` + sasl, "1: kafka.sasl.jaas.config: is not of the form"},
 		{`kafka.sasl.jaas.config: ScramLoginModule required Canary7x=1;` + sasl, "1: kafka.sasl.jaas.config: has an option"},
-		{`kafka.sasl.jaas.config: com.sun.security.auth.module.Krb5LoginModule required a=Canary7x;` + sasl, "1: kafka.sasl.jaas.config: Kerberos"},
+		{`kafka.sasl.jaas.config: com.sun.security.auth.module.Krb5LoginModule required a=Canary7x;` + sasl, "1: kafka.sasl.jaas.config: is refused: Kerberos"},
 		{"schema.registry.url: http://u:Canary7x%@r" + withKafka, "1: schema.registry.url: must be"},
 		{"schema.registry.url: http://u:1/Canary7x@r" + withKafka, "1: schema.registry.url: must be"},
 		{"basic.auth.user.info: Canary7x" + registry, "1: basic.auth.user.info: must be user:password"},
