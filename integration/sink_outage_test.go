@@ -53,12 +53,12 @@ func TestTimeoutDoesNotRepeatAnIncrement(t *testing.T) {
 
 // Cassandra is away when the sink starts, and again when it is told to stop.
 func TestOutageDropsNothing(t *testing.T) {
-	inModes(t, standalone, func(t *testing.T, j *job) {
+	inModes(t, everyMode, func(t *testing.T, j *job) {
 		topic := j.simple("id int PRIMARY KEY, n int", "id=key, n=value.n")
 		proxy, deadLetters := behindProxy(t, j), j.withDeadLetters()
 		j.set("ignoreErrors", "All").send(topic, numbered(100, `{"n": 1}`)...)
 		proxy.Refuse()
-		sink := startProcess(t, "", "run", j.file())
+		sink := j.run()
 		awaitOutput(t, sink, "cannot reach Cassandra")
 		proxy.Pass()
 		j.awaitAcknowledged(sink)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,21 +25,8 @@ const (
 // A usageError is a fault in the command line or in a file that it names.
 type usageError struct{ error }
 
-// gcPercent trades memory for CPU. The live heap is small and bounded, so the default would collect
-// many times a second.
-const gcPercent = 200
-
-// sourceGCPercent is for a process of sources alone, which shares its machine with Cassandra.
-const sourceGCPercent = 75
-
-func tuneCollector(percent int) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(percent)
-	}
-}
-
 func main() {
-	tuneCollector(gcPercent)
+	pipeline.TuneCollector(pipeline.SinkGCPercent)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	os.Exit(execute(ctx, newRoot()))

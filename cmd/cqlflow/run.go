@@ -65,7 +65,7 @@ func run(command *cobra.Command, files *loader, paths []string, untilIdle time.D
 		return invalid
 	}
 	if !slices.ContainsFunc(pipelines, func(p *pipeline.Pipeline) bool { return p.Config.Source == nil }) {
-		tuneCollector(sourceGCPercent)
+		pipeline.TuneCollector(pipeline.SourceGCPercent)
 	}
 	stopServing, err := serveHealth(pipelines)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 // windowBytes is the memory for messages that the broker has not acknowledged.
-const windowBytes = 16 << 20
+const windowBytes = 8 << 20
 
 // A publisher sends a source's messages, through one outlet for each topic.
 //

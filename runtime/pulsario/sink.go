@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"cqlflow/functions"
+	"cqlflow/functions/sink"
 	"cqlflow/runtime/pipeline"
 )
 
@@ -22,6 +23,10 @@ func runSink(ctx context.Context, h *host, hello *greeting, process Process) err
 	defer p.Close()
 	if err := p.Open(ctx, problems); err != nil {
 		return err
+	}
+	if s.DeadLetterTopic == "" && s.Pulsar.Guarantee == "ATLEAST_ONCE" && s.Sink.IgnoreErrors != sink.IgnoreAll {
+		h.log.Warn("there is no dead-letter topic, so a bad record stays unacknowledged with its whole batch, which a restart delivers " +
+			"again out of turn. Set deadLetterTopic under configs: without --max-redeliver-count, Pulsar discards the outer key")
 	}
 	go h.publishCounters(ctx, map[string]*atomic.Int64{
 		"cqlflow_received": &p.Stats.Received, "cqlflow_written": &p.Stats.Written, "cqlflow_failed": &p.Stats.Failed,

@@ -116,6 +116,7 @@ func TestShimHasTheSameNumbers(t *testing.T) {
 		"ACTIVE": Active, "STANDBY": Standby, "LOST": Lost, "METRIC": Metric, "PARTITIONS": Partitions, "TOPICS": Topics, "SCHEMA": Schema,
 		"SUBSCRIBE": Subscribe, "ADOPT": Adopt, "PERMITS": Permits, "ACKS": Acks, "PROBE": Probe, "UNSUBSCRIBE": Unsubscribe,
 		"RETAIN": Retain, "OPEN_PRODUCER": OpenProducer, "SEND": Send, "CLOSE_PRODUCER": CloseProducer,
+		"OPEN_OUTLET": OpenOutlet, "PUBLISH": Publish,
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("Kind.java has %v, want %v", got, want)

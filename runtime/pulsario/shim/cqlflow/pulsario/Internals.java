@@ -25,6 +25,10 @@ final class Internals {
 
     /** Has the framework, which opens a sink before its input, read from this class and not from a consumer. */
     static void replaceInput(SinkContext context, Class<?> source) throws ReflectiveOperationException {
+        // Our own consumer cannot work without this, which is better found now than at its first use.
+        ClassLoader loader = context.getPulsarClient().getClass().getClassLoader();
+        method(Class.forName("org.apache.pulsar.client.impl.ConsumerImpl", false, loader), "internalGetLastMessageIdAsync", 0);
+
         Object config = field(context, "config");
         Object details = call(call(config, "getFunctionDetails"), "toBuilder");
         call(call(details, "getSourceBuilder"), "setClassName", source.getName());
