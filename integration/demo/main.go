@@ -117,6 +117,7 @@ func cqlflow(ctx context.Context, node *servers.Cassandra, broker *servers.Pulsa
 		"CQLFLOW_CFG_PULSAR_SERVICE_URL="+broker.ServiceURL,
 		"CQLFLOW_CFG_PULSAR_ADMIN_URL="+broker.AdminURL,
 		"CQLFLOW_CFG_HTTP_ADDRESS=off",
+		"CQLFLOW_CFG_CDC_DDL_TOPIC=off",
 		"CQLFLOW_CFG_CDC_DIRECTORY="+node.CDCDirectory(),
 		"CQLFLOW_CFG_CDC_STATE_DIRECTORY="+filepath.Join(node.Dir, "cqlflow-state"))
 	run.Stdout, run.Stderr = os.Stdout, os.Stderr
