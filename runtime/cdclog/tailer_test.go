@@ -197,7 +197,7 @@ func TestDamagePastTheIndexIsNoTornTail(t *testing.T) {
 				r.segment(11)
 				r.segment(12)
 				r.open()
-				r.wantDamage("checksum", "a")
+				_ = r.wantDamage("checksum", "a")
 				r.commit()
 				r.wantFiles(10, 11, 12)
 				r.SkipDamage = true
@@ -386,7 +386,7 @@ func TestASegmentIsMissedOnceItHasShownAChange(t *testing.T) {
 			r.close()
 			s.unlink()
 			if r.open(); underCDC {
-				r.wantDamage("deleted before it was read")
+				_ = r.wantDamage("deleted before it was read")
 			} else {
 				r.want()
 			}

@@ -10,7 +10,7 @@ import (
 	"cqlflow/functions"
 )
 
-// RoutingHash, modulo the number of partitions, picks a published message's partition in every run
+// RoutingHash picks a published message's partition, modulo their number, in every run
 // mode. It is Java's Murmur3_32Hash. Java's own routers hash the message key and never the ordering
 // key, which would part a partition's rows from its deletes.
 func RoutingHash(partitionKey []byte) int32 {
