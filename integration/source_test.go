@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"cqlflow/integration/javaclient"
 	"cqlflow/integration/servers"
 )
 
@@ -29,6 +30,7 @@ func TestSource(t *testing.T) {
 	onBoth("workload", sourceEqualsTable)
 	onBoth("schema-running", func(j *sourceJob) { sourceFollowsSchema(j, true) })
 	onBoth("schema-stopped", func(j *sourceJob) { sourceFollowsSchema(j, false) })
+	t.Run("avro-rename", func(t *testing.T) { avroOutlastsRename(newSourceJob(t, onPulsar, node)) })
 	onBoth("shaping", sourceShapesMessages)
 	t.Run("damage", func(t *testing.T) { sourceRefusesDamage(t, node) })
 	onBoth("kills", sourceSurvivesKills)
@@ -104,6 +106,23 @@ func sourceFollowsSchema(j *sourceJob, running bool) {
 	ddl := func(op, table string) string { return fmt.Sprintf(`{"op":"%s","table":"%s.%s"`, op, j.name, table) }
 	wantInOrder(j.t, j.transcript(j.name+".ddl"), ddl("create", "t"), ddl("alter", "t"), `{"name":"added","type":"bigint","kind":"regular"}`,
 		ddl("create", "fresh"), ddl("drop", "again"), ddl("create", "again"), ddl("truncate", "fresh"))
+}
+
+// Pulsar would refuse a schema whose key had another name. One rename is seen running, and one stopped.
+func avroOutlastsRename(j *sourceJob) {
+	j.exec("CREATE TABLE $ks.t (id int PRIMARY KEY, v text) WITH cdc = true", "INSERT INTO $ks.t (id, v) VALUES (1, 'a')")
+	topic := j.capture("avro", "t", "change", "format", "avro")
+	j.createTopic(j.t, topic, 0, "keep")
+	source := j.launch()
+	j.exec("ALTER TABLE $ks.t RENAME id TO second", "INSERT INTO $ks.t (second, v) VALUES (2, 'b')")
+	j.finish(source)
+	j.exec("ALTER TABLE $ks.t RENAME second TO third", "INSERT INTO $ks.t (third, v) VALUES (3, 'c')")
+	j.finish(nil)
+	for i, m := range javaclient.Consume(j.t, servers.SharedPulsar(j.t).ServiceURL, topic, 3) {
+		if want := fmt.Sprintf(`{"id":%d}`, i+1); m.Key == nil || strings.ReplaceAll(*m.Key, " ", "") != want {
+			j.t.Errorf("message %d lacks the key %s: %+v", i, want, m)
+		}
+	}
 }
 
 func sourceShapesMessages(j *sourceJob) {
