@@ -41,7 +41,7 @@ func TestKafkaRecordFields(t *testing.T) {
 	consumer := r.subscribe()
 	got := r.receive(consumer, 1)[0]
 	want := mapping.Message{
-		Topic: r.name, Partition: 1, EventTime: 1_700_000_000_123, PublishTime: 1_700_000_000_123,
+		Topic: r.name, Partition: 1, ID: functions.Offset(0), EventTime: 1_700_000_000_123, PublishTime: 1_700_000_000_123,
 		Headers: []mapping.Header{{Name: "a", Value: []byte("xyz")}, {Name: "null"}, {Name: "empty", Value: []byte{}}},
 	}
 	want.Key.Data, want.Key.Schema, want.Value.Schema = []byte{}, json.Detect, json.Detect

@@ -27,6 +27,9 @@ func newSourceJob(t testing.TB, m mode, node *servers.Cassandra) *sourceJob {
 	j.wrapper = map[string]any{"name": j.name}
 	maps.DeleteFunc(j.configs, func(key string, _ any) bool { return strings.HasSuffix(key, ".ms") }) // a consumer's
 	j.set("cdc.directory", node.CDCDirectory()).set("cdc.stateDirectory", j.state).set("cdc.topicPrefix", j.name)
+	if broker, ok := j.broker.(*pulsarBroker); ok {
+		j.set("pulsar.adminUrl", broker.server.AdminURL)
+	}
 	return j
 }
 
