@@ -27,6 +27,7 @@ func newSourceJob(t testing.TB, m mode, node *servers.Cassandra) *sourceJob {
 	j.wrapper = map[string]any{"name": j.name}
 	maps.DeleteFunc(j.configs, func(key string, _ any) bool { return strings.HasSuffix(key, ".ms") }) // a consumer's
 	j.set("cdc.directory", node.CDCDirectory()).set("cdc.stateDirectory", j.state).set("cdc.topicPrefix", j.name)
+	j.set("cdc.backfill", false) // so that only the log can account for a row
 	if broker, ok := j.broker.(*pulsarBroker); ok {
 		j.set("pulsar.adminUrl", broker.server.AdminURL)
 	}

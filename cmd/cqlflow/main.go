@@ -40,7 +40,10 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newTryCommand(), newTailCommand(), newDLQCommand(), newHealthCommand(), newPulsarIOCommand())
+	root.AddCommand(
+		newRunCommand(), newCheckCommand(), newInitCommand(), newSchemaCommand(), newTryCommand(), newTailCommand(), newDLQCommand(),
+		newBackfillCommand(), newVerifyCommand(), newStatusCommand(), newHealthCommand(), newPulsarIOCommand(),
+	)
 	return root
 }
 

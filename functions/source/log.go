@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"time"
 
+	"cqlflow/codec/change"
 	"cqlflow/codec/commitlog"
 	"cqlflow/codec/cql"
 )
@@ -41,8 +43,19 @@ type Entry struct {
 	// Updates are for wanted tables with cdc = true. Each has the newest known definition of its table,
 	// which stays the same pointer until the definition changes.
 	Updates []commitlog.Update
-	// DDL comes before Updates.
+	// Changes stand in for Updates in a Log that is not the node's own: a backfill, or a merger's.
+	Changes []Change
+	// DDL comes before Updates and Changes.
 	DDL []DDL
+}
+
+// A Change is some events of one partition. A table stays the same pointer until its definition changes.
+type Change struct {
+	Table  *commitlog.Table
+	Events []change.Event
+	// Scanned is zero unless the events are snapshots. They then make up one row, or the static columns
+	// of one partition, and Scanned is when the read that found them began.
+	Scanned time.Time
 }
 
 // A DDL is a change to a captured table. Being captured for the first time is a create, and losing

@@ -48,6 +48,7 @@ type Capture struct {
 	Filter                  string
 	Tombstones              bool
 	Net                     time.Duration
+	Backfill                bool
 
 	MaxMessageBytes int
 	Truncate        bool // onOversize
@@ -63,6 +64,19 @@ func (s *Settings) Wants(keyspace, table string) bool {
 		}
 	}
 	return matchesAny(s.Include, keyspace+"."+table) && !matchesAny(s.Exclude, keyspace+"."+table)
+}
+
+// Captures returns how a wanted table is published: once for each of its sections, or as a discovered one.
+func (s *Settings) Captures(keyspace, table string) (captures []Capture) {
+	for _, named := range s.Named {
+		if named.Keyspace == keyspace && named.Table == table {
+			captures = append(captures, named.Capture)
+		}
+	}
+	if captures == nil {
+		return []Capture{s.Discovered}
+	}
+	return captures
 }
 
 func matchesAny(patterns []*regexp.Regexp, name string) bool {

@@ -16,6 +16,7 @@
 // These variables point the Shared functions at servers that are already running:
 //
 //	CQLFLOW_TEST_CASSANDRA     127.0.0.1:9042
+//	CQLFLOW_TEST_CASSANDRA_DIR the folder that holds its data/cdc_raw
 //	CQLFLOW_TEST_KAFKA         127.0.0.1:9092
 //	CQLFLOW_TEST_PULSAR        pulsar://127.0.0.1:6650
 //	CQLFLOW_TEST_PULSAR_ADMIN  http://127.0.0.1:8080

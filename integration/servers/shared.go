@@ -33,7 +33,9 @@ func SharedCassandra(t testing.TB) *Cassandra {
 	t.Helper()
 	return sharedCassandra.get(t, func(ctx context.Context) (*Cassandra, error) {
 		if address := os.Getenv(cassandraVariable); address != "" {
-			return &Cassandra{Address: address}, nil
+			node := &Cassandra{Address: address}
+			node.Dir = os.Getenv(cassandraVariable + "_DIR")
+			return node, nil
 		}
 		return StartCassandra(ctx, Options{})
 	})

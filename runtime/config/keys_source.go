@@ -1,13 +1,8 @@
 package config
 
-const (
-	noBackfill = "backfill is not in this version, so only changes are published"
-	noDedup    = "deduplication across replicas is not in this version, so each node's source publishes its own copy of a change"
-)
-
 var cdcKeys = []key{
-	{name: "directory", doc: "The node's `cdc_raw`, by any path, or a copy of it. Required"},
-	{name: "stateDirectory", doc: "Where the position in the log and the schema history are kept, for this source alone. Required"},
+	{name: "directory", doc: "The node's `cdc_raw`, by any path, or a copy of it. Required of a reader"},
+	{name: "stateDirectory", doc: "Where the position in the log and the schema history are kept, for this source alone. Required of a reader"},
 	{name: "include", kind: kindPatterns, doc: "Regular expressions (RE2) for the whole of `keyspace.table`. Tables that match and have `cdc = true`, now or later, are published"},
 	{name: "exclude", kind: kindPatterns, doc: "Takes tables out of those that `include` finds"},
 	{name: "topicTemplate", def: "%PREFIX%.%KEYSPACE%.%TABLE%", doc: "The topic of a table that `include` finds. An empty part is left out with its separator"},
@@ -26,17 +21,18 @@ var cdcKeys = []key{
 	{name: "onDamage", kind: kindChoice, def: "stop", choices: []string{"stop", "skip"}, synonyms: map[string]string{"fail": "stop"},
 		doc: "What a damaged or missing segment does. `skip` names it, sets it aside and loses its changes"},
 	{name: "failoverPolicy", kind: kindChoice, def: "BACKLOG", choices: []string{"BACKLOG", "NONE", "FULL_SNAPSHOT"},
-		doc: "On start, `BACKLOG` resumes from the saved position, or else the oldest segment, and `NONE` skips to now. `FULL_SNAPSHOT` is not in this version"},
-	{name: "dedup", kind: kindChoice, def: "auto", choices: []string{"none", "auto", "primary", "merge"}, doc: "In this version `auto` acts as `none`, and the others are refused: every replica's source publishes its own copy"},
-	{name: "role", kind: kindChoice, def: "both", choices: []string{"both", "reader", "merger"}, doc: "Only `both` is in this version"},
-	{name: "backfillRate", effect: refused, doc: noBackfill},
-	{name: "readers", effect: refused, doc: noDedup},
-	{name: "eventsTopic", effect: refused, doc: noDedup},
-	{name: "eventsTopicPartitions", effect: refused, doc: noDedup},
-	{name: "eventsTopicReplicationFactor", effect: refused, doc: noDedup},
-	{name: "eventsGroupId", effect: refused, doc: noDedup},
-	{name: "dedupWindow", effect: refused, doc: noDedup},
-	{name: "reorderWindow", def: "0", effect: refused, doc: noDedup},
+		doc: "On start, `BACKLOG` resumes from the saved position, or else the oldest segment, `FULL_SNAPSHOT` also backfills again, and `NONE` skips to now"},
+	{name: "backfillRate", kind: kindInt, min: 0, max: 1 << 30, doc: "The most rows that this process backfills in a second. Unlimited by default"},
+	{name: "dedup", kind: kindChoice, def: "auto", choices: []string{"auto", "none", "primary", "merge"},
+		doc: "Which [replica's copy](source-cluster.md) of a change is published. `auto` is `merge` where the datacenter holds more than one replica, else `none`"},
+	{name: "role", kind: kindChoice, def: "both", choices: []string{"both", "reader", "merger"}, doc: "A `reader` sends its node's changes to the events topic, and a `merger` publishes from there"},
+	{name: "readers", kind: kindInt, min: 1, max: 100000, doc: "How many readers should be alive. Defaults to the datacenter's node count"},
+	{name: "eventsTopic", doc: "Where readers and mergers meet. Defaults to `<name>-events`"},
+	{name: "eventsTopicPartitions", kind: kindInt, min: 1, max: 100000, doc: "Of a new events topic, and so the most mergers that can be at work. Defaults to `partitions`"},
+	{name: "eventsTopicReplicationFactor", kind: kindInt, min: -1, max: 32767, doc: "Of a new events topic on Kafka. Defaults to `replicationFactor`"},
+	{name: "eventsGroupId", doc: "The mergers' consumer group or subscription. Defaults to `<name>-merge`"},
+	{name: "dedupWindow", kind: kindDuration, def: "10m", doc: "How long a merger remembers a change. The events topic must keep records for as long"},
+	{name: "reorderWindow", kind: kindDuration, def: "0", zeroOK: true, doc: "How long a merger holds changes, to sort them by write time"},
 }
 
 // captureKeys exist under cdc and in a table section, as do mapping and filter, which a sink's section has too.
@@ -51,5 +47,5 @@ var captureKeys = []key{
 	{name: "maxMessageBytes", kind: kindSize, def: "980000", min: 1, max: 64 << 20, doc: "The largest message"},
 	{name: "onOversize", kind: kindChoice, def: "fail", choices: []string{"fail", "truncate"},
 		doc: "`fail` sends a larger message's key to `deadLetterTopic`, or with none stops the source. `truncate` first cuts long text and blobs to fit"},
-	{name: "backfill", kind: kindBool, def: "false", doc: "Only `false` is in this version: rows that exist already are not published"},
+	{name: "backfill", kind: kindBool, def: "true", doc: "Publish the rows that exist when a table is first captured"},
 }

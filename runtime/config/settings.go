@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"cqlflow/functions"
 	"cqlflow/functions/sink"
 	"cqlflow/functions/source"
 )
@@ -38,7 +39,15 @@ type Source struct {
 	Directory, StateDirectory string
 	Read                      string // "early", "durable" or "immediate"
 	SkipDamage                bool
-	FailoverPolicy            string // "BACKLOG" or "NONE"
+	FailoverPolicy            string // "BACKLOG", "FULL_SNAPSHOT" or "NONE"
+	BackfillRate              int    // rows a second; 0 for no limit
+
+	Dedup         string // "auto", "none", "primary" or "merge"
+	Reads, Merges bool   // the role
+	Readers       int    // how many should be alive; 0 for one to each node of the datacenter
+	// Exchange's Retention is dedupWindow.
+	Exchange      functions.ExchangeSpec
+	ReorderWindow time.Duration
 }
 
 // Cassandra is how to reach the database.

@@ -39,9 +39,12 @@ func (l *loader) buildSource(c *Config) {
 		Read:           l.text("cdc.read"),
 		SkipDamage:     l.text("cdc.onDamage") == "skip",
 		FailoverPolicy: l.text("cdc.failoverPolicy"),
+		BackfillRate:   l.number("cdc.backfillRate"),
 	}
 	c.Source = s
-	s.Directory, s.StateDirectory = l.directories()
+	if l.replicas(c); s.Reads {
+		s.Directory, s.StateDirectory = l.directories()
+	}
 	if on, isBool := booleans[strings.ToLower(l.text("cdc.ddlTopic"))]; !isBool {
 		s.DDLTopic = l.template("cdc.ddlTopic", "%PREFIX%")
 	} else if on {
@@ -54,7 +57,6 @@ func (l *loader) buildSource(c *Config) {
 		l.fail("cdc", `no table is configured; set cdc.include, as in 'shop\..*', or add a section topic.<topic>.<keyspace>.<table>`)
 	}
 	l.checkDeadLetterTopic(c)
-	l.refuseUnbuilt()
 	if onKafka {
 		l.fitKafka(c.Kafka, s)
 	}
@@ -107,6 +109,7 @@ func (l *loader) capture(section string, formats *cql.Formats) source.Capture {
 		Filter:          l.text(key("filter")),
 		Tombstones:      l.flag(key("tombstones")),
 		Net:             l.duration(key("net")),
+		Backfill:        l.flag(key("backfill")),
 		MaxMessageBytes: l.number(key("maxMessageBytes")),
 		Truncate:        l.text(key("onOversize")) == "truncate",
 		Formats:         formats,
@@ -115,9 +118,6 @@ func (l *loader) capture(section string, formats *cql.Formats) source.Capture {
 		if c.Mapping = ""; isUnder(key("mapping"), section) {
 			l.fail(key("mapping"), "shapes rows, but %s is change; use columns or excludeColumns, or content: row", key("content"))
 		}
-	}
-	if l.flag(key("backfill")) {
-		l.fail(key("backfill"), "cannot be true: %s", noBackfill)
 	}
 	return c
 }
@@ -203,17 +203,5 @@ func (l *loader) checkDeadLetterTopic(c *Config) {
 		if full, _, _ := l.splitTopic(c, input{named.Topic, named.Key}); ok && full == dead {
 			l.fail("deadLetterTopic", "%s is also the topic of %s.%s", quote(name), named.Keyspace, named.Table)
 		}
-	}
-}
-
-func (l *loader) refuseUnbuilt() {
-	if l.text("cdc.failoverPolicy") == "FULL_SNAPSHOT" {
-		l.fail("cdc.failoverPolicy", "must be BACKLOG or NONE: %s", noBackfill)
-	}
-	if dedup := l.text("cdc.dedup"); dedup != "auto" && dedup != "none" {
-		l.fail("cdc.dedup", "must be auto or none: %s", noDedup)
-	}
-	if l.text("cdc.role") != "both" {
-		l.fail("cdc.role", "must be both: %s", noDedup)
 	}
 }

@@ -16,8 +16,8 @@ func (l *loader) sourcePulsar() *Pulsar {
 	if guarantee := l.text("processingGuarantees"); guarantee != p.Guarantee {
 		l.fail("processingGuarantees", "cannot be %s: a source publishes every change at least once, and a repeat has the same eventId", guarantee)
 	}
-	if l.Hosted && l.number("parallelism") > 1 {
-		l.fail("parallelism", "must be 1: a source reads one node's log, and two cannot share a state directory")
+	if l.Hosted && l.number("parallelism") > 1 && l.text("cdc.role") != "merger" {
+		l.fail("parallelism", "must be 1 unless cdc.role is merger: a reader has one node's log, and two cannot share a state directory")
 	}
 	l.pulsarConnection(p)
 	return p
@@ -28,7 +28,7 @@ func (l *loader) sourceKafka() *Kafka {
 	if servers := producer.key("bootstrap.servers"); !l.given(servers) {
 		l.fail(servers, "is required: only the consumer or the admin client has brokers")
 	}
-	l.excuse("a source has no consumer", "kafka.consumer")
+	l.excuse("a merger reads with the producer's settings", "kafka.consumer")
 	l.excuse("a source has no converters; see cdc.format and schema.registry.url", "key.converter", "value.converter")
 	k := &Kafka{
 		Producer:        producer.client(nil),

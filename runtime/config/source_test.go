@@ -116,11 +116,6 @@ func TestSourceProblems(t *testing.T) {
 		"cdc.net: 5":                         "1: cdc.net: …is not a duration",
 		"cdc: {content: change, mapping: a}": "1: cdc.mapping: shapes rows",
 		"deadLetterTopic: public/default/t":  "1: deadLetterTopic: …is also the topic of ks.tb",
-		"topic.t.ks.tb.backfill: true":       "1: topic.t.ks.tb.backfill: …not in this version",
-		"cdc.dedup: merge":                   "1: cdc.dedup: …not in this version",
-		"cdc.role: merger":                   "1: cdc.role: …not in this version",
-		"cdc.failoverPolicy: FULL_SNAPSHOT":  "1: cdc.failoverPolicy: …not in this version",
-		"cdc.eventsTopic: e":                 "1: cdc.eventsTopic: …not in this version",
 		"processingGuarantees: ATMOST_ONCE":  "1: processingGuarantees: cannot be",
 
 		"cdc.format: avro" + withKafka:                               "1: cdc.format: …needs schema.registry.url",
