@@ -15,7 +15,7 @@ const maxSuggestions = 200
 var (
 	wordBoundary = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	securityWord = regexp.MustCompile(`(?:^|[^a-z])(?:ssl|m?tls|sasl|o?auth(?:$|[^o]|ori)|secur|cert|cipher|trust|bearer|jaas|kerberos|gssapi|user_?(?:name|$))` +
-		`|passw|secret|credential|crypt|key_?store|(?:api|private)[_.-]?key|token$`)
+		`|passw|secret|webhook|credential|crypt|key_?store|(?:api|private)[_.-]?key|token$`)
 	plainName = regexp.MustCompile(`^[\pL\pN_."/ -]*`)
 )
 
