@@ -33,8 +33,16 @@ type tableName struct{ keyspace, name string }
 
 type captured struct {
 	streams []*stream
-	version *commitlog.Table
-	plans   []*plan // beside streams, for version
+	// versions has the plans, beside streams, for the definitions that were used last. The log, a
+	// backfill and each reader may be at a different one.
+	versions []version
+}
+
+const keptVersions = 4
+
+type version struct {
+	table *commitlog.Table
+	plans []*plan
 }
 
 func newCatalog(settings *Settings, log *slog.Logger) *catalog {
@@ -69,16 +77,46 @@ func (c *catalog) capture(t *cql.Table) (*captured, *Problem) {
 	return table, problem
 }
 
+// A Stream is one table's messages to one topic.
+type Stream struct {
+	Capture
+	Topic string
+	Name  string // keyspace.table, as published
+	Key   string // of its section, or "cdc"
+}
+
+// Streams returns where and how a wanted table is published.
+func (s *Settings) Streams(t *cql.Table) (streams []Stream, err error) {
+	table, problem := newCatalog(s, nil).capture(t)
+	if problem != nil {
+		return nil, errors.New(problem.Message)
+	}
+	for _, stream := range table.streams {
+		streams = append(streams, Stream{Capture: stream.Capture, Topic: stream.topicName, Name: s.publishedName(t), Key: stream.key})
+	}
+	return streams, nil
+}
+
+// DDLTopicOf returns the topic of a table's changes of schema, or "" if that is off.
+func (s *Settings) DDLTopicOf(t *cql.Table) string {
+	if s.DDLTopic == "" {
+		return ""
+	}
+	return newNamer(s).expand(s.DDLTopic, t)
+}
+
 // plans returns the plans for one version of a table.
 func (c *catalog) plans(t *commitlog.Table) ([]*plan, error) {
 	table, problem := c.capture(t.Table)
 	if problem != nil {
 		return nil, errors.New(problem.Message)
 	}
-	if table.version == t {
-		return table.plans, nil
+	for _, v := range table.versions {
+		if v.table == t {
+			return v.plans, nil
+		}
 	}
-	table.version, table.plans = t, nil
+	var plans []*plan
 	for _, s := range table.streams {
 		p, problems := newPlan(c.names.Settings, s, t)
 		for _, problem := range problems {
@@ -90,9 +128,10 @@ func (c *catalog) plans(t *commitlog.Table) ([]*plan, error) {
 				c.log.Warn(problem.Message+"; going on without it", "key", key)
 			}
 		}
-		table.plans = append(table.plans, p)
+		plans = append(plans, p)
 	}
-	return table.plans, nil
+	table.versions = slices.Insert(table.versions[:min(len(table.versions), keptVersions-1)], 0, version{t, plans})
+	return plans, nil
 }
 
 // inherits reports whether a stream has a setting from the cdc section, and so in common with

@@ -62,10 +62,10 @@ func (s *source) tryCompose(p *plan, e *change.Event, stored *StoredRow) error {
 		return fmt.Errorf("its message takes %d bytes, and maxMessageBytes is %d", p.MaxMessageBytes+over, p.MaxMessageBytes)
 	}
 	m.Headers = slices.Clip(out.headers[first:])
-	out.messages = append(out.messages, m)
+	out.messages, out.routes = append(out.messages, m), append(out.routes, p.route)
 	if !p.rows && p.Tombstones && e.Op == change.Delete {
 		m.Value = nil
-		out.messages = append(out.messages, m)
+		out.messages, out.routes = append(out.messages, m), append(out.routes, p.route)
 	}
 	return nil
 }
@@ -167,9 +167,10 @@ func (s *source) reject(p *plan, e *change.Event, reason error) error {
 	out.addIdentity(p, e)
 	m.Headers = slices.Clip(out.headers[first:])
 	out.messages = append(out.messages, m)
+	p.route.DeadLettered.Add(1)
 	if count := s.Stats.DeadLettered.Add(1); count&(count-1) == 0 { // ever more seldom
 		s.Logger.Warn("a change cannot be published; its key goes to the dead-letter topic",
-			"table", p.table.String(), "error", reason, "count", count)
+			"table", p.table.String(), "topic", p.topicName, "error", reason, "count", count)
 	}
 	return nil
 }

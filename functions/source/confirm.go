@@ -43,7 +43,9 @@ func (s *source) whenToReread(r *round, index int) time.Time {
 	case v == missing && age < confirmTime:
 		return r.began.Add(min(max(firstReread, 2*age), confirmTime-age))
 	case v == missing:
-		s.Stats.Unconfirmed.Add(1)
+		if s.Stats.Unconfirmed.Add(1); s.OnUnconfirmed != nil {
+			s.OnUnconfirmed(t.latest.ID)
+		}
 	}
 	return r.began
 }
@@ -57,6 +59,8 @@ func overtaken(t *task, later []*task) bool {
 
 func judge(e *change.Event, stored *StoredRow, now time.Time) verdict {
 	switch {
+	case e.Op == change.Snapshot: // a quorum has shown it already
+		return confirmed
 	case e.Op.Deletes():
 		return judgeDelete(e, stored)
 	case e.TTL != 0 && e.ExpiresAt <= now.Unix():

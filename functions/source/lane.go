@@ -47,13 +47,16 @@ func (s *source) enqueue(p *plan, e *change.Event, ticket *ticket) {
 		l = &lane{stream: p.stream, key: string(e.PartitionKey)}
 		p.lanes[l.key] = l
 	}
-	nets := p.Net > 0 && !isWide(e)
+	nets := p.nets(e) && !isWide(e)
 	if !nets {
 		clear(l.open) // nothing folds across a range
 	} else if s.rowKey = appendRowKey(s.rowKey[:0], e); s.fold(l.open[string(s.rowKey)], p, e, now) {
 		return
 	}
-	t := &task{plan: p, event: e.Clone(), ticket: ticket, size: taskOverhead + e.Size(), seen: now, closes: now.Add(p.Net)}
+	t := &task{plan: p, event: e.Clone(), ticket: ticket, size: taskOverhead + e.Size(), seen: now, closes: now}
+	if p.nets(e) {
+		t.closes = now.Add(p.Net)
+	}
 	t.latest = t.event
 	if nets {
 		if l.open == nil {
@@ -62,7 +65,7 @@ func (s *source) enqueue(p *plan, e *change.Event, ticket *ticket) {
 		t.row = string(s.rowKey)
 		l.open[t.row] = t
 	}
-	s.ledger.hold(ticket, t.size)
+	ticket.hold(t.size)
 	if l.tasks = append(l.tasks, t); len(l.tasks) == 1 {
 		s.reschedule(l, now)
 	}
@@ -99,8 +102,8 @@ func (s *source) fold(t *task, p *plan, e *change.Event, now time.Time) bool {
 		t.settled = t.seen.Add(settleTime)
 	}
 	size := taskOverhead + folded.Size() + e.Size()
-	s.ledger.hold(t.ticket, size)
-	s.ledger.release(t.ticket, t.size)
+	t.ticket.hold(size)
+	t.ticket.release(t.size)
 	t.seen, t.size = now, size
 	s.Stats.Netted.Add(1)
 	return true
@@ -116,7 +119,10 @@ func (l *lane) seal(t *task) {
 // finish removes the first tasks, whose messages have been sent.
 func (s *source) finish(l *lane, count int) {
 	for _, t := range l.tasks[:count] {
-		s.ledger.release(t.ticket, t.size)
+		if t.event.Op != change.Snapshot {
+			s.touched.note(t.event.PartitionKey)
+		}
+		t.ticket.release(t.size)
 	}
 	clear(l.tasks[:count])
 	l.tasks = l.tasks[count:]

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // maxHeldBytes bounds the changes that wait to be published and the messages that wait for the
@@ -15,14 +16,16 @@ type ledger struct {
 	commit func(Position)
 	room   chan struct{} // signalled when the held bytes fall below the limit
 
-	mu    sync.Mutex
-	last  *ticket
-	spare *ticket // linked by next
-	held  int
+	mu          sync.Mutex
+	first, last *ticket
+	spare       *ticket // linked by next
+	held        int
 }
 
 // A ticket stands for an unfinished entry, and for the finished ones that follow it.
 type ticket struct {
+	ledger         *ledger
+	opened         time.Time
 	position       Position // of the last of them
 	holds          int
 	previous, next *ticket
@@ -33,7 +36,7 @@ func newLedger(commit func(Position)) *ledger {
 }
 
 // open adds the next entry, with one hold of no bytes.
-func (l *ledger) open(position Position) *ticket {
+func (l *ledger) open(position Position, now time.Time) *ticket {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t := l.spare
@@ -41,23 +44,27 @@ func (l *ledger) open(position Position) *ticket {
 		t = new(ticket)
 	}
 	l.spare = t.next
-	*t = ticket{position: position, holds: 1, previous: l.last}
+	*t = ticket{ledger: l, opened: now, position: position, holds: 1, previous: l.last}
 	if l.last != nil {
 		l.last.next = t
+	} else {
+		l.first = t
 	}
 	l.last = t
 	return t
 }
 
 // hold keeps an entry, and so all that follow it, from being committed. The caller has a hold already.
-func (l *ledger) hold(t *ticket, bytes int) {
+func (t *ticket) hold(bytes int) {
+	l := t.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t.holds++
 	l.held += bytes
 }
 
-func (l *ledger) release(t *ticket, bytes int) {
+func (t *ticket) release(bytes int) {
+	l := t.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held -= bytes; l.held < maxHeldBytes && l.held+bytes >= maxHeldBytes {
@@ -67,6 +74,7 @@ func (l *ledger) release(t *ticket, bytes int) {
 		return
 	}
 	if t.previous == nil {
+		l.first = t.next
 		l.commit(t.position)
 	} else {
 		t.previous.position, t.previous.next = t.position, t.next
@@ -90,6 +98,16 @@ func (l *ledger) empty() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.last == nil
+}
+
+// age is how long ago the oldest unfinished entry was taken, or 0.
+func (l *ledger) age(now time.Time) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.first == nil {
+		return 0
+	}
+	return now.Sub(l.first.opened)
 }
 
 func (l *ledger) awaitRoom(ctx context.Context) error {

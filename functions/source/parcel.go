@@ -21,6 +21,7 @@ type parcel struct {
 	// Messages go on pointing to the old arrays when these grow.
 	data    []byte
 	headers []mapping.Header
+	routes  []*Route // one for each message that is not a dead letter or about the schema
 
 	ticket *ticket
 	size   int
@@ -62,7 +63,7 @@ func (s *source) send(t *ticket) error {
 	s.parcel = s.newParcel()
 	p.ticket = t
 	p.size = cap(p.data) + cap(p.headers)*int(unsafe.Sizeof(mapping.Header{})) + len(p.messages)*messageOverhead
-	s.ledger.hold(t, p.size)
+	t.hold(p.size)
 	return s.Publisher.Publish(s.work, p.messages, p.done)
 }
 
@@ -72,9 +73,12 @@ func (s *source) delivered(p *parcel, err error) {
 		return
 	}
 	s.Stats.Published.Add(int64(len(p.messages)))
-	s.ledger.release(p.ticket, p.size)
+	for _, r := range p.routes {
+		r.Published.Add(1)
+	}
+	p.ticket.release(p.size)
 	if p.size <= keptParcelBytes {
-		p.messages, p.data, p.headers = p.messages[:0], p.data[:0], p.headers[:0]
+		p.messages, p.data, p.headers, p.routes = p.messages[:0], p.data[:0], p.headers[:0], p.routes[:0]
 		s.parcels.Put(p)
 	}
 }

@@ -18,6 +18,7 @@ type stream struct {
 	key       string // of its section, or "cdc"
 	id        uint64
 	topic     functions.Topic  // nil until it is opened
+	route     *Route           // likewise, but a reader has one too
 	lanes     map[string]*lane // by partition key
 }
 
@@ -32,7 +33,7 @@ type plan struct {
 	plain   *change.Encoder
 	mapped  *reverse.Plan
 	avro    *functions.AvroSchemas
-	allowed [change.Snapshot]bool
+	allowed [change.Snapshot + 1]bool
 	// watched are the columns whose changes show in messages.
 	watched []bool
 	statics bool // some of them are static
@@ -95,6 +96,7 @@ func (p *plan) planSelection() {
 		}
 		p.allowed[op] = len(p.Operations) == 0 || slices.Contains(p.Operations, kind.String())
 	}
+	p.allowed[change.Snapshot] = p.allowed[change.Insert]
 	for i, column := range p.table.Columns {
 		// A change to a column of the filter can bring a row in.
 		watched := p.encoder.Keeps(i) && p.mapped.Value == nil || p.rows && p.mapped.Reads(i)
@@ -119,13 +121,16 @@ func (p *plan) selects(e *change.Event) bool {
 	if !p.allowed[e.Op] {
 		return false
 	}
-	if e.Op != change.Update && !e.Static() {
-		return true
-	}
+	return e.Op != change.Update && !e.Static() || p.touches(e)
+}
+
+func (p *plan) touches(e *change.Event) bool {
 	watches := func(cell change.Cell) bool { return p.watched[cell.Column] }
 	return slices.ContainsFunc(e.Set, watches) || slices.ContainsFunc(e.Add, watches) || slices.ContainsFunc(e.Remove, watches) ||
 		slices.ContainsFunc(e.Unread, func(column int) bool { return p.watched[column] })
 }
+
+func (p *plan) nets(e *change.Event) bool { return p.Net > 0 && e.Op != change.Snapshot }
 
 func (p *plan) needsRead(e *change.Event) bool { return p.rows || p.encoder.NeedsRead(e) }
 

@@ -69,7 +69,7 @@ func (s *source) nextRound() (*round, time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Windows close early rather than hold up the log or a stop.
-	hurry := s.stopping.Load() || s.idle.Load() || s.ledger.full()
+	hurry := s.stopping.Load() || s.idle.Load() || s.anyInput((*input).full)
 	for len(s.schedule) > 0 {
 		now, l := time.Now(), s.schedule[0]
 		if l.due.After(now) && (!hurry || !l.netting) {
@@ -154,10 +154,16 @@ func (s *source) conclude(r *round) error {
 			fill(t.event, stored)
 			stored = nil
 		}
+		count++
+		if t.plan.rows && t.event.Op == change.Snapshot {
+			if stored == nil { // its delete has a message of its own
+				continue
+			}
+			t.event.Time = max(t.event.Time, slices.Max(stored.WriteTimes))
+		}
 		if err := s.compose(t.plan, t.event, stored); err != nil {
 			return err
 		}
-		count++
 	}
 	if err := s.send(r.tasks[0].ticket); err != nil {
 		return err

@@ -1,15 +1,20 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"hash/maphash"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"cqlflow/codec/change"
 	"cqlflow/codec/cql"
+	"cqlflow/codec/relay"
 	"cqlflow/functions"
 )
 
@@ -24,8 +29,19 @@ const (
 type Options struct {
 	Settings
 	Log       Log
+	Backfill  Log // nil if there is none
 	Rows      Rows
 	Publisher functions.Publisher
+
+	// Relay, unless it is nil, makes the source a reader, which publishes nothing else.
+	Relay *Relay
+	// Owns, unless it is nil, reports whether this source is the one to publish a partition's changes.
+	// It waits out outages.
+	Owns func(ctx context.Context, keyspace string, partitionKey []byte) (bool, error)
+	// OnDDL and OnUnconfirmed may be nil, and must not block. The latter hears of each change whose row
+	// was published though no read showed the change.
+	OnDDL         func(*DDL)
+	OnUnconfirmed func(change.ID)
 
 	// Tables are those captured at the start, whose topics are made ready before any change comes.
 	Tables []*cql.Table
@@ -38,12 +54,12 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// A source takes entries from the log on one goroutine. A change that needs nothing more is published
+// A source takes entries from each log on one goroutine. A change that needs nothing more is published
 // there and then. One that needs a read, or waits to be netted, joins its partition's lane, as do
 // all that follow it in that partition until the lane is empty.
 type source struct {
 	Options
-	ledger  *ledger
+	inputs  []*input
 	parcels sync.Pool
 	// work outlasts Run's context by drainTime. Its cause is the first failure.
 	work     context.Context
@@ -59,6 +75,10 @@ type source struct {
 	topics      map[string]functions.Topic
 	deadLetters functions.Topic
 	splitter    change.Splitter
+	events      functions.Topic // of the Relay
+	records     relay.Encoder
+	relayed     []change.Event // scratch space
+	touched     touched
 	parcel      *parcel // being composed
 	recent      recent
 	schedule    schedule
@@ -70,7 +90,13 @@ var errStopped = errors.New("the source has stopped")
 // Run publishes changes until ctx ends, it fails, or it is idle. The publisher may go on committing
 // positions until it is closed, so the caller closes it before the log.
 func Run(ctx context.Context, o Options) error {
-	s := &source{Options: o, ledger: newLedger(o.Log.Commit), wake: make(chan struct{}, 1), topics: map[string]functions.Topic{}}
+	s := &source{Options: o, inputs: []*input{newInput(o.Log)}, wake: make(chan struct{}, 1), topics: map[string]functions.Topic{}}
+	if o.Backfill != nil {
+		s.inputs = append(s.inputs, newInput(o.Backfill))
+	}
+	o.Stats.input.Store(s.inputs[0])
+	defer o.Stats.input.Store(nil)
+	s.touched.seed = maphash.MakeSeed()
 	s.catalog, s.parcel = newCatalog(&s.Settings, o.Logger), s.newParcel()
 	s.work, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	intake, stopIntake := context.WithCancel(ctx)
@@ -86,14 +112,18 @@ func Run(ctx context.Context, o Options) error {
 	if o.UntilIdle > 0 {
 		helpers.Go(func() { s.awaitIdle(intake); stopIntake() })
 	}
-	s.follow(intake)
-	s.drain()
-	s.fail(errStopped)
+	followers, following := errgroup.WithContext(intake)
+	for _, in := range s.inputs {
+		followers.Go(func() error { return s.follow(following, in) })
+	}
+	damage := followers.Wait()
+	s.drain() // what came before any damage is still good
+	s.fail(cmp.Or(damage, errStopped))
 	helpers.Wait()
 	if err := context.Cause(s.work); !errors.Is(err, errStopped) {
 		return err
 	}
-	if !s.ledger.empty() {
+	if s.anyInput((*input).unfinished) {
 		s.Logger.Warn("stopped before the broker had every change; the next start sends those again")
 	}
 	return nil
@@ -102,7 +132,11 @@ func Run(ctx context.Context, o Options) error {
 func (s *source) start() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.DeadLetterTopic != "" {
+	if s.Relay != nil {
+		if s.events, err = s.openTopic(s.Relay.Topic); err != nil {
+			return err
+		}
+	} else if s.DeadLetterTopic != "" {
 		if s.deadLetters, err = s.openTopic(s.journalTopic(s.DeadLetterTopic)); err != nil {
 			return err
 		}
@@ -118,31 +152,11 @@ func (s *source) start() (err error) {
 	return nil
 }
 
-func (s *source) follow(ctx context.Context) {
-	for ctx.Err() == nil && s.work.Err() == nil {
-		if s.ledger.full() {
-			signal(s.wake)
-			if s.ledger.awaitRoom(ctx) != nil {
-				return
-			}
-		}
-		entry, err := s.Log.Next(ctx)
-		if err != nil {
-			if ctx.Err() == nil {
-				s.drain() // what came before the damage is still good
-				s.fail(err)
-			}
-			return
-		}
-		s.take(entry)
-	}
-}
-
 // drain waits for the broker to have all that was taken from the log, for at most drainTime.
 func (s *source) drain() {
 	s.stopping.Store(true)
 	signal(s.wake)
-	for deadline := time.Now().Add(drainTime); !s.ledger.empty() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(drainTime); s.anyInput((*input).unfinished) && time.Now().Before(deadline); {
 		if !sleep(s.work, watchInterval) {
 			return
 		}
@@ -160,11 +174,11 @@ func (s *source) enforceDrainTime(intake context.Context) {
 func (s *source) awaitIdle(ctx context.Context) {
 	since, changes := time.Now(), s.Stats.Changes.Load()
 	for sleep(ctx, watchInterval) {
-		if count := s.Stats.Changes.Load(); count != changes || !s.Log.CaughtUp() {
+		if count := s.Stats.Changes.Load(); count != changes || s.anyInput((*input).behind) {
 			since, changes = time.Now(), count
 		}
 		idle := time.Since(since) >= s.UntilIdle
-		if idle && s.ledger.empty() {
+		if idle && !s.anyInput((*input).unfinished) {
 			return
 		}
 		if s.idle.Swap(idle) != idle {

@@ -32,6 +32,7 @@ var cdcKeys = []key{
 	{name: "eventsTopicReplicationFactor", kind: kindInt, min: -1, max: 32767, doc: "Of a new events topic on Kafka. Defaults to `replicationFactor`"},
 	{name: "eventsGroupId", doc: "The mergers' consumer group or subscription. Defaults to `<name>-merge`"},
 	{name: "dedupWindow", kind: kindDuration, def: "10m", doc: "How long a merger remembers a change. The events topic must keep records for as long"},
+	{name: "dedupMemory", kind: kindSize, def: "24MiB", min: 1 << 10, max: 1 << 40, doc: "The most that a merger spends on remembering, at about 32 bytes a change. Past that the window shrinks"},
 	{name: "reorderWindow", kind: kindDuration, def: "0", zeroOK: true, doc: "How long a merger holds changes, to sort them by write time"},
 }
 

@@ -47,6 +47,7 @@ type Source struct {
 	Readers       int    // how many should be alive; 0 for one to each node of the datacenter
 	// Exchange's Retention is dedupWindow.
 	Exchange      functions.ExchangeSpec
+	DedupMemory   int
 	ReorderWindow time.Duration
 }
 

@@ -25,10 +25,10 @@ func (l *loader) replicas(c *Config) {
 	}
 	if s.Dedup == "none" || s.Dedup == "primary" {
 		l.excuse("cdc.dedup is "+s.Dedup, "cdc.eventsTopic", "cdc.eventsTopicPartitions", "cdc.eventsTopicReplicationFactor",
-			"cdc.eventsGroupId", "cdc.dedupWindow", "cdc.reorderWindow")
+			"cdc.eventsGroupId", "cdc.dedupWindow", "cdc.dedupMemory", "cdc.reorderWindow")
 		return
 	}
-	s.ReorderWindow = l.duration("cdc.reorderWindow")
+	s.DedupMemory, s.ReorderWindow = l.number("cdc.dedupMemory"), l.duration("cdc.reorderWindow")
 	s.Exchange = functions.ExchangeSpec{
 		Topic: functions.TopicSpec{
 			Name:              cmp.Or(l.text("cdc.eventsTopic"), c.Name+"-events"),
