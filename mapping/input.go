@@ -9,9 +9,6 @@ import (
 	"cqlflow/codec/json"
 )
 
-// maxReaders bounds the schemas that a view remembers.
-const maxReaders = 64
-
 // An input is the message being mapped, decoded no further than sources ask.
 type input struct {
 	message    Message
@@ -29,11 +26,7 @@ type side struct {
 
 // A view decodes one selection, at most once for each message.
 type view struct {
-	selection codec.Selection
-
-	schema  codec.Schema // of the last message
-	reader  codec.Reader // for schema
-	readers map[codec.Schema]codec.Reader
+	json.Readers
 
 	fresh   bool // decoded and err are of the current message
 	decoded *codec.Decoded
@@ -56,7 +49,7 @@ func (in *input) set(m *Message) {
 
 // selectField returns where the fields view will hold a top-level field.
 func (s *side) selectField(name string) int {
-	selection := &s.fields.selection
+	selection := &s.fields.Selection
 	if i := slices.Index(selection.Fields, name); i >= 0 {
 		return i
 	}
@@ -64,46 +57,22 @@ func (s *side) selectField(name string) int {
 	return len(selection.Fields) - 1
 }
 
-var nullPayload = &codec.Decoded{Null: true}
-
 func (s *side) read(v *view) (*codec.Decoded, error) {
-	if v.fresh {
-		return v.decoded, v.err
-	}
-	v.fresh, v.decoded, v.err = true, nullPayload, nil
-	if s.payload.Data != nil {
-		if v.decoded, v.err = v.readerFor(s.payload.Schema).Read(s.payload.Data); v.err != nil {
+	if !v.fresh {
+		v.fresh = true
+		if v.decoded, v.err = v.Read(*s.payload); v.err != nil {
 			v.err = fmt.Errorf("cannot read the %s: %w", s.name, v.err)
 		}
 	}
 	return v.decoded, v.err
 }
 
-func (v *view) readerFor(schema codec.Schema) codec.Reader {
-	if schema == nil {
-		schema = json.Raw
-	}
-	if schema == v.schema {
-		return v.reader
-	}
-	reader, ok := v.readers[schema]
-	if !ok {
-		if v.readers == nil || len(v.readers) == maxReaders {
-			v.readers = map[codec.Schema]codec.Reader{}
-		}
-		reader = schema.NewReader(v.selection)
-		v.readers[schema] = reader
-	}
-	v.schema, v.reader = schema, reader
-	return reader
-}
-
 // isNull reports a payload that is null, or that its schema says holds null.
 func (s *side) isNull() bool {
 	v := &s.whole // whose selection is empty if no source reads this side
-	if len(s.fields.selection.Fields) > 0 {
+	if len(s.fields.Selection.Fields) > 0 {
 		v = &s.fields
-	} else if s.members.selection.Whole {
+	} else if s.members.Selection.Whole {
 		v = &s.members
 	}
 	decoded, err := s.read(v)

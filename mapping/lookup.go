@@ -41,7 +41,7 @@ func (in *input) lookup(r expression.Reference) (expression.Lookup, error) {
 	case r.Members:
 		return s.object(ofNull), nil
 	case r.Path == "" || r.Path == "__self":
-		s.whole.selection.Whole = true
+		s.whole.Selection.Whole = true
 		return s.entire(&s.whole, null), nil
 	}
 	return s.path(r.Path, ofNull), nil
@@ -49,7 +49,7 @@ func (in *input) lookup(r expression.Reference) (expression.Lookup, error) {
 
 // object reads the whole side, as an Object if it is text that holds one.
 func (s *side) object(ofNull *codec.Value) expression.Lookup {
-	s.members.selection = codec.Selection{Whole: true, Members: true}
+	s.members.Selection = codec.Selection{Whole: true, Members: true}
 	return s.entire(&s.members, ofNull)
 }
 

@@ -190,7 +190,7 @@ func (s *countingSchema) NewReader(selection codec.Selection) codec.Reader {
 	return json.Raw.NewReader(selection)
 }
 
-func TestReadersAreKeptAndBounded(t *testing.T) {
+func TestReadersAreKept(t *testing.T) {
 	plan := mustCompile(t, testSpec("id=value.id"), testTable(t, "orders"))
 	apply := func(s *countingSchema) {
 		if err := plan.Apply(&Message{Value: codec.Payload{Data: []byte(`{"id":1}`), Schema: s}}, &Row{}); err != nil {
@@ -204,12 +204,6 @@ func TestReadersAreKeptAndBounded(t *testing.T) {
 	}
 	if a.readers != 1 || b.readers != 1 {
 		t.Errorf("%d and %d readers were made", a.readers, b.readers)
-	}
-	for range 3 * maxReaders {
-		apply(&countingSchema{})
-	}
-	if kept := len(plan.in.value.fields.readers); kept > maxReaders {
-		t.Errorf("%d readers are kept", kept)
 	}
 }
 

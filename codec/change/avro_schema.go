@@ -3,12 +3,12 @@ package change
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 
+	"cqlflow/codec"
 	"cqlflow/codec/cql"
 )
 
@@ -62,9 +62,9 @@ type avroSchemas struct {
 func newAvroSchemas(name string, nanos bool) *avroSchemas {
 	s := &avroSchemas{nanos: nanos}
 	if keyspace, table, ok := strings.Cut(name, "."); ok {
-		s.namespace, name = escapeName(keyspace)+".", table
+		s.namespace, name = codec.AvroName(keyspace)+".", table
 	} else {
-		s.namespace = escapeName(name) + "."
+		s.namespace = codec.AvroName(name) + "."
 	}
 	s.root = s.fullName(name)
 	s.defined = map[string]string{s.root: ""}
@@ -74,7 +74,7 @@ func newAvroSchemas(name string, nanos bool) *avroSchemas {
 func (s *avroSchemas) fields(columns []cql.Column) []avroField {
 	fields := make([]avroField, len(columns))
 	for i, column := range columns {
-		fields[i] = avroField{Name: escapeName(column.Name), Type: s.of(column.Type)}
+		fields[i] = avroField{Name: codec.AvroName(column.Name), Type: s.of(column.Type)}
 		if column.Role != cql.PartitionKey {
 			fields[i] = nullable(fields[i].Name, fields[i].Type)
 		}
@@ -158,20 +158,7 @@ var avroPrimitives = []string{"null", "boolean", "int", "long", "float", "double
 
 func (s *avroSchemas) fullName(name string) string {
 	if slices.Contains(avroPrimitives, name) {
-		return s.namespace + escapeRune(rune(name[0])) + name[1:]
+		return s.namespace + codec.AvroEscape(rune(name[0])) + name[1:]
 	}
-	return s.namespace + escapeName(name)
+	return s.namespace + codec.AvroName(name)
 }
-
-// needsEscape matches a character that Avro forbids, and the start of what would pass for an escape.
-var needsEscape = regexp.MustCompile(`^[0-9]|[^A-Za-z0-9_]|_x[0-9A-F]{4}`)
-
-// escapeName spells a space as _x0020_, and so on. Undoing each such sequence gives the name back.
-func escapeName(name string) string {
-	return needsEscape.ReplaceAllStringFunc(name, func(match string) string {
-		runes := []rune(match)
-		return escapeRune(runes[0]) + string(runes[1:])
-	})
-}
-
-func escapeRune(r rune) string { return fmt.Sprintf("_x%04X_", r) }

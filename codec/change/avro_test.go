@@ -9,6 +9,7 @@ import (
 
 	oracle "github.com/twmb/avro"
 
+	"cqlflow/codec"
 	"cqlflow/codec/cql"
 )
 
@@ -109,7 +110,7 @@ func TestAvroSchemasEvolveBothWays(t *testing.T) {
 func TestEscapedNamesAreLegalAndReversible(t *testing.T) {
 	legal, escape := regexp.MustCompile(`^[A-Za-z_]\w*$`), regexp.MustCompile(`_x[0-9A-F]{4,6}_`)
 	for _, name := range []string{"1st", "a b", "żółć😀", "a.b", "_x0020_", "_x0020 ", " x0020_", "_x002 ", "__x1F600_"} {
-		escaped := escapeName(name)
+		escaped := codec.AvroName(name)
 		back := escape.ReplaceAllStringFunc(escaped, func(match string) string {
 			return string(rune(must(strconv.ParseInt(match[2:len(match)-1], 16, 32))))
 		})
@@ -117,7 +118,7 @@ func TestEscapedNamesAreLegalAndReversible(t *testing.T) {
 			t.Errorf("%q became %q, and then %q", name, escaped, back)
 		}
 	}
-	if got := escapeName("pos_x10_Y"); got != "pos_x10_Y" {
+	if got := codec.AvroName("pos_x10_Y"); got != "pos_x10_Y" {
 		t.Errorf("a legal name became %q", got)
 	}
 }

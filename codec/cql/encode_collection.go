@@ -26,6 +26,9 @@ var (
 type composite struct {
 	t     *Type
 	elems []Encoder // beside t.Elems
+	// avroNames is beside t.FieldNames, unless Avro spells them all as they are.
+	avroNames []string
+	exact     bool // see NewExactEncoder
 
 	key     codec.Value // a map's current key, kept here so that it is not allocated each time
 	entries []entry
@@ -38,7 +41,7 @@ type entry struct{ start, keyEnd, end int }
 func (c *converter) planComposite(t *Type) (appender, error) {
 	inner := *c
 	inner.inCollection = c.inCollection || t.Kind != Tuple && t.Kind != UDT
-	e := &composite{t: t, elems: make([]Encoder, len(t.Elems))}
+	e := &composite{t: t, elems: make([]Encoder, len(t.Elems)), avroNames: avroNames(t.FieldNames), exact: c.exact}
 	for i, elem := range t.Elems {
 		var err error
 		if e.elems[i], err = inner.plan(elem); err != nil {
@@ -139,9 +142,11 @@ func (e *composite) appendMap(dst []byte, v *codec.Value) ([]byte, error) {
 // stores a set or map inside a tuple or UDT as sent, and then cannot match an unsorted one.
 // Of equal keys, a set keeps the first and a map the last.
 func (e *composite) sortEntries(dst []byte, start int) []byte {
-	order := func(a, b entry) int {
-		return compare(e.t.Elems[0], dst[a.start+lengthSize:a.keyEnd], dst[b.start+lengthSize:b.keyEnd])
+	key := func(a entry) []byte { return dst[a.start+lengthSize : a.keyEnd] }
+	if e.exact && slices.ContainsFunc(e.entries, func(a entry) bool { return !Comparable(e.t.Elems[0], key(a)) }) {
+		return dst // a key is void, and the table's own order will do
 	}
+	order := func(a, b entry) int { return compare(e.t.Elems[0], key(a), key(b)) }
 	ascending := true
 	for i := 1; i < len(e.entries) && ascending; i++ {
 		ascending = order(e.entries[i-1], e.entries[i]) < 0
@@ -173,7 +178,9 @@ func (e *composite) appendVector(dst []byte, v *codec.Value) ([]byte, error) {
 		if err = elementError(len(dst)-start+len(element), null, err); err != nil {
 			return nil, fmt.Errorf("element %d: %w", i+1, err)
 		}
-		if sized {
+		if !sized && len(element) == 0 {
+			return nil, fmt.Errorf("element %d: %w", i+1, errNullElement)
+		} else if sized {
 			dst = appendVint(dst, uint64(len(element)))
 		}
 		dst, e.scratch = append(dst, element...), element

@@ -41,16 +41,20 @@ func (e *composite) appendUDT(dst []byte, v *codec.Value) ([]byte, error) {
 	if v.Kind != codec.Object {
 		return nil, mismatch(v, "an object or an array")
 	}
+	names := e.spelling(v)
 	for i := range v.Items {
 		name := v.Items[i].Name
-		if !slices.ContainsFunc(e.t.FieldNames, func(field string) bool { return field == string(name) }) {
+		known := slices.ContainsFunc(names, func(field string) bool { return field == string(name) })
+		if !known && (!e.exact || v.Items[i].Kind != codec.Null) {
 			return nil, fmt.Errorf("type %s has no field %s; its fields are %s",
 				QuoteName(e.t.Name), excerpt(name), strings.Join(e.t.FieldNames, ", "))
 		}
 	}
 	for i, name := range e.t.FieldNames {
-		member := v.Member(name)
-		if member == nil {
+		member := v.Member(names[i])
+		if member == nil && e.exact {
+			member = &nullValue
+		} else if member == nil {
 			return nil, fmt.Errorf("field %s is missing; send null for a field that has no value", QuoteName(name))
 		}
 		var err error
@@ -59,6 +63,33 @@ func (e *composite) appendUDT(dst []byte, v *codec.Value) ([]byte, error) {
 		}
 	}
 	return dst, nil
+}
+
+var nullValue = codec.Value{Kind: codec.Null}
+
+// avroNames returns names as the source spells them in Avro, or nil if that is as they are.
+func avroNames(names []string) []string {
+	escaped := make([]string, len(names))
+	for i, name := range names {
+		escaped[i] = codec.AvroName(name)
+	}
+	if slices.Equal(escaped, names) {
+		return nil
+	}
+	return escaped
+}
+
+// spelling returns the UDT's field names as the object v spells them.
+func (e *composite) spelling(v *codec.Value) []string {
+	if v.Untyped {
+		return e.t.FieldNames
+	}
+	for _, name := range e.avroNames {
+		if !slices.Contains(e.t.FieldNames, name) && v.Member(name) != nil {
+			return e.avroNames
+		}
+	}
+	return e.t.FieldNames
 }
 
 func (e *composite) appendByPosition(dst []byte, v *codec.Value) ([]byte, error) {

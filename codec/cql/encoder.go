@@ -33,6 +33,7 @@ type converter struct {
 	// inCollection makes typed scalars convert by their text where they otherwise could not, as
 	// JSON values do: the DataStax sink turns whatever an array or map holds into JSON.
 	inCollection bool
+	exact        bool // see NewExactEncoder
 
 	number  number.Decimal
 	scratch []byte
@@ -45,8 +46,11 @@ func (c converter) plan(t *Type) (Encoder, error) {
 		return nil, err
 	}
 	keepsEmpty := t.Kind == Text || t.Kind == ASCII || t.Kind == Blob
+	takesVoid := c.exact && !keepsEmpty
 	return func(dst []byte, v *codec.Value) ([]byte, bool, error) {
 		switch {
+		case takesVoid && isText(v) && len(v.Bytes) == 0:
+			return dst, false, nil
 		case v.Kind == codec.Null || v.Kind == codec.Absent || isText(v) && len(v.Bytes) == 0 && !keepsEmpty:
 			return dst, true, nil
 		case v.Kind == codec.Raw && t.Kind != Blob && !utf8.Valid(v.Bytes):
@@ -61,6 +65,11 @@ func (c converter) plan(t *Type) (Encoder, error) {
 }
 
 func (c *converter) appender(t *Type) (appender, error) {
+	if c.exact {
+		if exact := map[Kind]appender{Custom: c.appendBlob, Time: c.appendExactTime, Inet: c.appendExactInet}[t.Kind]; exact != nil {
+			return exact, nil
+		}
+	}
 	switch t.Kind {
 	case Custom:
 		return nil, fmt.Errorf("cqlflow cannot write the type %s", t)

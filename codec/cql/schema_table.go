@@ -31,11 +31,25 @@ func (p *schemaParser) createTable() error {
 		return p.blame(start, "table %s has no PRIMARY KEY", draft)
 	case !slices.ContainsFunc(p.tables, name.isTable):
 		p.tables = append(p.tables, &draft.Table)
+		p.clusteringOrder(&draft.Table)
 		return p.moveKeyFirst(draft)
 	case conditional:
 		return nil
 	default:
 		return p.blame(start, "table %s is defined twice", draft)
+	}
+}
+
+// clusteringOrder looks through a table's options for the columns that CLUSTERING ORDER BY calls DESC.
+func (p *schemaParser) clusteringOrder(table *Table) {
+	for !p.done() && !p.accept("clustering", "order", "by", "(") {
+		p.at++
+	}
+	for more := !p.done(); more; more = p.accept(",") {
+		name, _ := p.name()
+		if column := table.Column(name); !p.accept("asc") && p.accept("desc") && column != nil {
+			column.Descending = true
+		}
 	}
 }
 

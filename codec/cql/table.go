@@ -18,6 +18,8 @@ type Column struct {
 	Name string
 	Type *Type
 	Role Role
+	// Descending marks a clustering column in DESC order. Only the sink's tables have it set.
+	Descending bool
 }
 
 // A Table is a table's definition at one moment. It is not changed once made.

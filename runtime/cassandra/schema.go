@@ -46,8 +46,8 @@ func (c *Cluster) Table(ctx context.Context, keyspace, name string) (*cql.Table,
 	}
 	var row columnRow
 	var rows []columnRow
-	err = c.read(ctx, "SELECT column_name, kind, position, type FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?",
-		[]any{keyspace, name}, []any{&row.name, &row.kind, &row.position, &row.typeText}, func() { rows = append(rows, row) })
+	err = c.read(ctx, "SELECT column_name, kind, position, type, clustering_order FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?",
+		[]any{keyspace, name}, []any{&row.name, &row.kind, &row.position, &row.typeText, &row.order}, func() { rows = append(rows, row) })
 	if err != nil {
 		return nil, err
 	}
@@ -64,14 +64,14 @@ func (c *Cluster) Table(ctx context.Context, keyspace, name string) (*cql.Table,
 		if err != nil { // which matters only if the column is mapped
 			t = &cql.Type{Kind: cql.Custom, Name: row.typeText}
 		}
-		table.Columns = append(table.Columns, cql.Column{Name: row.name, Type: t, Role: roles[row.kind]})
+		table.Columns = append(table.Columns, cql.Column{Name: row.name, Type: t, Role: roles[row.kind], Descending: row.order == "desc"})
 	}
 	return table, nil
 }
 
 type columnRow struct {
-	name, kind, typeText string
-	position             int
+	name, kind, typeText, order string
+	position                    int
 }
 
 var roles = map[string]cql.Role{"partition_key": cql.PartitionKey, "clustering": cql.Clustering, "static": cql.Static}
