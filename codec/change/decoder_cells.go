@@ -90,7 +90,7 @@ func (d *Decoder) readRow(object *codec.Value) error {
 		v := &object.Items[i]
 		column := d.find(object, v)
 		switch {
-		case column < 0 && v.Kind == codec.Null:
+		case column < d.keySize && v.Kind == codec.Null:
 			continue
 		case column < d.keySize:
 			return d.lacks(v.Name)
