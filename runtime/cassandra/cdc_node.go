@@ -26,6 +26,7 @@ type Node struct {
 	connecting     sync.Mutex
 	session        atomic.Pointer[gocql.Session]
 	hiddenSettings sync.Once
+	placements     placements
 }
 
 // NewNode returns a Node that connects when it is first used, and again after each failure.

@@ -70,14 +70,21 @@ func (r *ring) replicas(how *replication, token int64) *replicaSet {
 	return sets[i%len(sets)]
 }
 
-func (r *ring) place(how *replication) []*replicaSet {
-	var walk func(start int) []*node
+// strategy returns what lists the replicas of the range that ends at a token, in order, or nil if that is not known.
+func (r *ring) strategy(how *replication) func(start int) []*node {
 	switch class := how.options["class"]; {
 	case strings.HasSuffix(class, "SimpleStrategy"):
-		walk = r.simpleWalk(replicationFactor(how.options["replication_factor"]))
+		return r.simpleWalk(replicationFactor(how.options["replication_factor"]))
 	case strings.HasSuffix(class, "NetworkTopologyStrategy"):
-		walk = r.rackWalk(replicationFactor(how.options[r.localDC]))
+		return r.rackWalk(replicationFactor(how.options[r.localDC]))
 	default:
+		return nil
+	}
+}
+
+func (r *ring) place(how *replication) []*replicaSet {
+	walk := r.strategy(how)
+	if walk == nil {
 		return nil
 	}
 	distinct := map[string]*replicaSet{}
