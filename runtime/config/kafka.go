@@ -103,27 +103,32 @@ func (l *loader) kafka(name string, connect bool) *Kafka {
 		l.fail(servers, "is required: only the producer or the admin client has brokers")
 	}
 	k := &Kafka{
-		Consumer:               consumer.client(nil),
-		GroupID:                cmp.Or(l.text(consumer.key("group.id")), name),
-		GroupInstanceID:        l.text(consumer.key("group.instance.id")),
-		OffsetReset:            l.text(consumer.key("auto.offset.reset")),
-		ReadCommitted:          l.text(consumer.key("isolation.level")) == "read_committed",
-		Assignors:              l.assignors(consumer.key("partition.assignment.strategy")),
-		RebalanceTimeout:       l.duration(consumer.key("max.poll.interval.ms")),
-		CommitInterval:         l.duration(consumer.key("auto.commit.interval.ms")),
-		FetchMaxWait:           l.duration(consumer.key("fetch.max.wait.ms")),
-		FetchMinBytes:          l.number(consumer.key("fetch.min.bytes")),
-		FetchMaxBytes:          l.number(consumer.key("fetch.max.bytes")),
-		PartitionFetchMaxBytes: l.number(consumer.key("max.partition.fetch.bytes")),
-		Rack:                   l.text(consumer.key("client.rack")),
-		Compression:            l.text(producer.key("compression.type")),
-		Linger:                 l.duration(producer.key("linger.ms")),
-		MaxRequestBytes:        l.number(producer.key("max.request.size")),
+		Consumer:        consumer.client(nil),
+		GroupID:         cmp.Or(l.text(consumer.key("group.id")), name),
+		OffsetReset:     l.text(consumer.key("auto.offset.reset")),
+		ReadCommitted:   l.text(consumer.key("isolation.level")) == "read_committed",
+		Compression:     l.text(producer.key("compression.type")),
+		Linger:          l.duration(producer.key("linger.ms")),
+		MaxRequestBytes: l.number(producer.key("max.request.size")),
 	}
-	k.SessionTimeout, k.HeartbeatInterval = consumer.session()
+	consumer.membership(k)
 	k.Producer, k.Admin = l.otherClient("producer", k.Consumer), l.otherClient("admin", k.Consumer)
 	k.Key, k.Value = l.converters(k.Consumer)
 	return k
+}
+
+// membership reads how a sink or a merger takes part in its group, and fetches.
+func (s scope) membership(k *Kafka) {
+	k.GroupInstanceID = s.text(s.key("group.instance.id"))
+	k.Assignors = s.assignors(s.key("partition.assignment.strategy"))
+	k.SessionTimeout, k.HeartbeatInterval = s.session()
+	k.RebalanceTimeout = s.duration(s.key("max.poll.interval.ms"))
+	k.CommitInterval = s.duration(s.key("auto.commit.interval.ms"))
+	k.FetchMaxWait = s.duration(s.key("fetch.max.wait.ms"))
+	k.FetchMinBytes = s.number(s.key("fetch.min.bytes"))
+	k.FetchMaxBytes = s.number(s.key("fetch.max.bytes"))
+	k.PartitionFetchMaxBytes = s.number(s.key("max.partition.fetch.bytes"))
+	k.Rack = s.text(s.key("client.rack"))
 }
 
 // otherClient builds the producer or the admin client. A Kafka Connect file often says how the

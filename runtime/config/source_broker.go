@@ -28,7 +28,6 @@ func (l *loader) sourceKafka() *Kafka {
 	if servers := producer.key("bootstrap.servers"); !l.given(servers) {
 		l.fail(servers, "is required: only the consumer or the admin client has brokers")
 	}
-	l.excuse("a merger reads with the producer's settings", "kafka.consumer")
 	l.excuse("a source has no converters; see cdc.format and schema.registry.url", "key.converter", "value.converter")
 	k := &Kafka{
 		Producer:        producer.client(nil),
@@ -37,7 +36,8 @@ func (l *loader) sourceKafka() *Kafka {
 		MaxRequestBytes: l.number(producer.key("max.request.size")),
 		BufferBytes:     l.number(producer.key("buffer.memory")),
 	}
-	k.Consumer, k.Admin = k.Producer, l.otherClient("admin", k.Producer)
+	k.Consumer, k.Admin = l.otherClient("consumer", k.Producer), l.otherClient("admin", k.Producer)
+	l.kafkaScope("consumer").membership(k)
 	if name := producer.key("compression.type"); l.given(name) {
 		k.Compression = l.text(name)
 	}

@@ -32,6 +32,14 @@ type consumer struct {
 
 // Subscribe joins the consumer group. Inputs that do not exist yet are read once they do.
 func (c *Client) Subscribe(ctx context.Context) (functions.Consumer, error) {
+	co, err := c.subscribe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return co, nil
+}
+
+func (c *Client) subscribe(ctx context.Context) (*consumer, error) {
 	subscription, err := newSubscription(c.cfg.Inputs, c.cfg.TopicsPattern, c.cfg.DeadLetterTopic)
 	if err != nil {
 		return nil, err

@@ -47,6 +47,8 @@ func (c *Client) isolation() kgo.IsolationLevel {
 	return kgo.ReadUncommitted()
 }
 
+var errUnlisted = errors.New("the broker did not list every partition's offset")
+
 // listOffsets returns the offsets that it could learn, and an error if that is not all of them.
 func (c *Client) listOffsets(ctx context.Context, partitions []topicPartition, at boundary) (offsets, error) {
 	listed := offsets{}
@@ -64,7 +66,7 @@ func (c *Client) listOffsets(ctx context.Context, partitions []topicPartition, a
 	for topic, partitions := range byTopic {
 		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: topic, Partitions: partitions})
 	}
-	failure := errors.New("the broker did not list every partition's offset")
+	failure := errUnlisted
 	for _, shard := range c.control.RequestSharded(ctx, request) {
 		if shard.Err != nil {
 			failure = shard.Err
@@ -112,8 +114,13 @@ func (c *Client) isBlank(ctx context.Context, tp topicPartition, info topicInfo,
 
 // fetchBatch reads the first batch at or after offset from the partition's leader.
 func (c *Client) fetchBatch(ctx context.Context, tp topicPartition, info topicInfo, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
+	return c.fetchUpTo(ctx, tp, info, offset, 1)
+}
+
+// fetchUpTo reads that batch, and as many more as fit in the given bytes.
+func (c *Client) fetchUpTo(ctx context.Context, tp topicPartition, info topicInfo, offset int64, bytes int32) (*kmsg.FetchResponseTopicPartition, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = tp.index, offset, 1
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = tp.index, offset, bytes
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel = c.readableEnd().isolation
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: tp.topic, TopicID: info.id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}

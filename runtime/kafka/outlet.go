@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"cqlflow/functions"
@@ -25,17 +27,7 @@ func (p *publisher) Topic(ctx context.Context, spec functions.TopicSpec) (functi
 	if known, ok := p.topics.Load(spec.Name); ok {
 		return known, nil
 	}
-	var settings map[string]string
-	err := p.client.retry(ctx, func(ctx context.Context) error {
-		exists, err := topicExists(ctx, p.admin, spec.Name)
-		if err == nil && !exists {
-			settings, err = p.create(ctx, spec)
-		}
-		if err == nil && settings == nil {
-			settings, err = topicSettings(ctx, p.admin, spec.Name)
-		}
-		return err
-	})
+	settings, err := p.client.ensureTopic(ctx, p.admin, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -45,13 +37,32 @@ func (p *publisher) Topic(ctx context.Context, spec functions.TopicSpec) (functi
 	return to, nil
 }
 
-// create returns the new topic's settings, if it learns them.
-func (p *publisher) create(ctx context.Context, spec functions.TopicSpec) (map[string]string, error) {
+// ensureTopic creates a topic if it is missing, and returns its settings.
+func (c *Client) ensureTopic(ctx context.Context, admin *kadm.Client, spec functions.TopicSpec) (settings map[string]string, err error) {
+	err = c.retry(ctx, func(ctx context.Context) error {
+		exists, err := topicExists(ctx, admin, spec.Name)
+		if err == nil && !exists {
+			settings, err = c.createTopic(ctx, admin, spec)
+		}
+		if err == nil && settings == nil {
+			settings, err = topicSettings(ctx, admin, spec.Name)
+		}
+		// A topic that another process has just made takes a moment to reach every broker.
+		for errors.Is(err, kerr.UnknownTopicOrPartition) && sleep(ctx, 100*time.Millisecond) {
+			settings, err = topicSettings(ctx, admin, spec.Name)
+		}
+		return err
+	})
+	return settings, err
+}
+
+// createTopic returns the new topic's settings, if it learns them.
+func (c *Client) createTopic(ctx context.Context, admin *kadm.Client, spec functions.TopicSpec) (map[string]string, error) {
 	if !spec.Create {
 		return nil, permanentf("Kafka topic %q does not exist: create it, or set cdc.createTopics to true", spec.Name)
 	}
 	settings := map[string]*string{}
-	if limit := p.client.cfg.Kafka.MaxRequestBytes; limit > defaultMessageBytes {
+	if limit := c.cfg.Kafka.MaxRequestBytes; limit > defaultMessageBytes {
 		settings["max.message.bytes"] = new(strconv.Itoa(limit))
 	}
 	for name, value := range spec.Config {
@@ -61,11 +72,11 @@ func (p *publisher) create(ctx context.Context, spec functions.TopicSpec) (map[s
 	if replicas == 0 {
 		replicas = -1
 	}
-	created, err := p.admin.CreateTopic(ctx, int32(max(1, spec.Partitions)), replicas, settings, spec.Name)
+	created, err := admin.CreateTopic(ctx, int32(max(1, spec.Partitions)), replicas, settings, spec.Name)
 	refusal, refused := errors.AsType[*kerr.Error](err)
 	switch {
 	case err == nil:
-		p.client.log.Info("created a topic", "topic", spec.Name, "partitions", max(1, spec.Partitions))
+		c.log.Info("created a topic", "topic", spec.Name, "partitions", max(1, spec.Partitions))
 		return createdSettings(created), nil
 	case errors.Is(err, kerr.TopicAlreadyExists):
 		return nil, nil

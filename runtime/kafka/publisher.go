@@ -36,6 +36,11 @@ type publisher struct {
 // NewPublisher returns a source's publisher. With transactions on, its first message fences any
 // earlier publisher that has the same transactional id.
 func (c *Client) NewPublisher(context.Context) (functions.Publisher, error) {
+	return c.newPublisher((*publisher).chooseSender)
+}
+
+// newPublisher takes a function like chooseSender.
+func (c *Client) newPublisher(sender func(*publisher) (run func(), err error)) (functions.Publisher, error) {
 	settings := c.cfg.Kafka
 	p := &publisher{client: c, window: inflight.NewWindow(settings.BufferBytes), ended: make(chan struct{})}
 	admin, err := c.open(settings.Admin)
@@ -48,7 +53,7 @@ func (c *Client) NewPublisher(context.Context) (functions.Publisher, error) {
 	}
 	var run func()
 	if err == nil {
-		run, err = p.chooseSender()
+		run, err = sender(p)
 	}
 	if err != nil {
 		admin.Close()

@@ -83,8 +83,8 @@ func (t *transactor) disconnect() {
 }
 
 // patience is the configured back-off, without its limit.
-func (t *transactor) patience() functions.Retry {
-	retry := t.client.cfg.Sink.Retry
+func (c *Client) patience() functions.Retry {
+	retry := c.cfg.Sink.Retry
 	retry.MaxRetries = -1
 	return retry
 }
@@ -93,7 +93,7 @@ func (t *transactor) deliver(ctx context.Context, group []queuedCall) error {
 	if len(group) == 0 {
 		return nil
 	}
-	return t.patience().Do(ctx, func() error {
+	return t.client.patience().Do(ctx, func() error {
 		began := time.Now()
 		return t.judge(t.attempt(ctx, group), time.Since(began))
 	}, func(err error) bool {
@@ -110,11 +110,17 @@ func (t *transactor) deliver(ctx context.Context, group []queuedCall) error {
 // from its rightful owner. A broker also fences a transaction that it has timed out.
 func (t *transactor) judge(err error, open time.Duration) error {
 	fenced := errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch)
-	switch {
-	case fenced && open < t.client.cfg.Kafka.TransactionTimeout:
+	if fenced && open < t.client.cfg.Kafka.TransactionTimeout {
 		return permanentf("another producer has taken the Kafka transactional id %q: give each node's source its own kafka.transactional.id and state directory (%w)", t.id, err)
+	}
+	return transactionError(t.id, err)
+}
+
+// transactionError makes a coordinator's refusals permanent.
+func transactionError(id string, err error) error {
+	switch {
 	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
-		return permanentf("not authorized for the Kafka transactional id %q: grant this user Write on it (%w)", t.id, err)
+		return permanentf("not authorized for the Kafka transactional id %q: grant this user Write on it (%w)", id, err)
 	case errors.Is(err, kerr.InvalidTransactionTimeout):
 		return permanentf("kafka.transaction.timeout.ms is above the broker's transaction.max.timeout.ms (%w)", err)
 	}
@@ -133,8 +139,12 @@ func (t *transactor) attempt(ctx context.Context, group []queuedCall) error {
 	if err := t.produce(ctx, group); err != nil {
 		return err
 	}
-	// Asking again until the broker answers is what keeps a lost answer from repeating the group.
-	return t.patience().Do(ctx, func() error { return t.library.EndTransaction(ctx, kgo.TryCommit) }, func(err error) bool {
+	return t.client.commitTransaction(ctx, t.library)
+}
+
+// commitTransaction asks until the broker answers, which keeps a lost answer from repeating messages.
+func (c *Client) commitTransaction(ctx context.Context, library *kgo.Client) error {
+	return c.patience().Do(ctx, func() error { return library.EndTransaction(ctx, kgo.TryCommit) }, func(err error) bool {
 		return isNetworkFault(err) || kerr.IsRetriable(err)
 	})
 }

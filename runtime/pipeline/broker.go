@@ -12,6 +12,7 @@ import (
 // A Client is a connection of our own to a broker.
 type Client interface {
 	Broker
+	functions.ExchangeHost
 	// OpenDeadLetters reads the dead letters that no replay has dealt with, up to the last that is
 	// there now. With peek, it acknowledges nothing.
 	OpenDeadLetters(ctx context.Context, peek bool) (functions.Consumer, error)

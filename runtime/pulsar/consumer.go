@@ -23,6 +23,8 @@ type consumer struct {
 	client  *Client
 	options pulsar.ConsumerOptions // what the partitions have in common
 	inputs  inputs
+	// waitsIfBusy is for a subscription that other processes take for a moment, to see that it exists.
+	waitsIfBusy bool
 
 	life    context.Context // ends with Close
 	stop    context.CancelFunc
@@ -56,24 +58,32 @@ func (c *Client) Subscribe(ctx context.Context) (functions.Consumer, error) {
 		RefuseNacks: p.Guarantee == "EFFECTIVELY_ONCE", NackDelay: p.NackDelay,
 	})
 	sub.inputs = in
-	var topics []delivery.Topic
-	err = c.retry(ctx, "cannot look up Pulsar topics", isRejected, func() (err error) {
-		topics, err = sub.discover(ctx)
-		return err
-	})
 	start := pulsar.SubscriptionPositionEarliest
 	if p.StartAtLatest {
 		start = pulsar.SubscriptionPositionLatest
 	}
-	if err == nil {
-		err = sub.start(ctx, topics, start)
-	}
-	if err != nil {
-		sub.abandon()
+	if err := sub.subscribe(ctx, start); err != nil {
 		return nil, err
 	}
-	sub.running.Go(sub.watch)
 	return sub, nil
+}
+
+// subscribe reads the inputs, and watches for more. After an error the consumer is closed.
+func (c *consumer) subscribe(ctx context.Context, at pulsar.SubscriptionInitialPosition) error {
+	var topics []delivery.Topic
+	err := c.client.retry(ctx, "cannot look up Pulsar topics", isRejected, func() (err error) {
+		topics, err = c.discover(ctx)
+		return err
+	})
+	if err == nil {
+		err = c.start(ctx, topics, at)
+	}
+	if err != nil {
+		c.abandon()
+		return err
+	}
+	c.running.Go(c.watch)
+	return nil
 }
 
 func (c *Client) newConsumer(subscription string, kind pulsar.SubscriptionType, o delivery.Options) *consumer {
@@ -161,9 +171,9 @@ func (c *consumer) Close(ctx context.Context) error {
 	return errors.Join(errors.Join(c.unacked...), ctx.Err())
 }
 
-// abandon closes a consumer that failed to start.
+// abandon closes a consumer whose acknowledgements do not matter.
 func (c *consumer) abandon() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTime)
 	defer cancel()
-	_ = c.Close(ctx) // it has acknowledged nothing
+	_ = c.Close(ctx)
 }

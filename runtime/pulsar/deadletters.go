@@ -55,24 +55,30 @@ func (c *Client) existingPartitions(ctx context.Context, topic delivery.Topic) (
 	return slices.DeleteFunc(found, func(t delivery.Topic) bool { return t.Base != topic.Name && t.Name != topic.Name }), err
 }
 
-// retain gives a topic the dead-letter subscription, without which the broker would drop its messages.
-func (c *Client) retain(ctx context.Context, topic delivery.Topic) error {
+// retain gives a topic a subscription, without which the broker would drop its messages.
+func (c *Client) retain(ctx context.Context, topic delivery.Topic, subscription string) error {
 	partitions, err := c.partitions(ctx, topic)
 	if err != nil {
 		return err
 	}
 	for _, t := range partitions {
-		subscribed, err := await(ctx, func() (pulsar.Consumer, error) {
-			return c.library.Subscribe(pulsar.ConsumerOptions{
-				Topic: libraryName(t), SubscriptionName: c.deadLetterSubscription(), Type: pulsar.Exclusive,
-				SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, EnableZeroQueueConsumer: true,
-			})
-		}, pulsar.Consumer.Close)
+		subscribed, err := c.occupy(ctx, t, subscription)
 		if err == nil {
 			within(ctx, subscribed.Close)
 		} else if !says(err, "ConsumerBusy") { // someone is reading it, so it exists
-			return fmt.Errorf("subscribing to %s as %s: %w", t.Name, c.deadLetterSubscription(), err)
+			return fmt.Errorf("subscribing to %s as %s: %w", t.Name, subscription, err)
 		}
 	}
 	return nil
+}
+
+// occupy subscribes to a partition and reads nothing. It is refused rather than displace a consumer.
+func (c *Client) occupy(ctx context.Context, t delivery.Topic, subscription string) (pulsar.Consumer, error) {
+	return await(ctx, func() (pulsar.Consumer, error) {
+		return c.library.Subscribe(pulsar.ConsumerOptions{
+			Topic: libraryName(t), SubscriptionName: subscription, Type: pulsar.Exclusive,
+			SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, EnableZeroQueueConsumer: true,
+			MaxReconnectToBroker: new(uint),
+		})
+	}, pulsar.Consumer.Close)
 }

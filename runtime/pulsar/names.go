@@ -27,6 +27,7 @@ func init() {
 	size := methods.Size // called before every Marshal
 	methods.Size = func(in protoiface.SizeInput) protoiface.SizeOutput {
 		restoreName(wireMessage{in.Message})
+		applyRollback(wireMessage{in.Message})
 		return size(in)
 	}
 }

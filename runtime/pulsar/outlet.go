@@ -3,9 +3,7 @@ package pulsar
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -32,7 +30,7 @@ const (
 // A parcel is a message in an outlet's queue.
 type parcel struct {
 	message *pulsar.ProducerMessage // nil once it is stored
-	schema  *pulsarschema.Info
+	schema  *pulsarschema.Info      // nil for an event
 	call    *inflight.Call
 }
 
@@ -53,6 +51,7 @@ type outlet struct {
 	window   *inflight.Window
 	topic    delivery.Topic
 	maxBytes int
+	events   bool // its messages go in batches or chunks, and have no schema
 	// producerName stays the same, so that the broker admits no producer beside the one before it,
 	// whose last messages could otherwise land after newer ones.
 	producerName string
@@ -64,15 +63,15 @@ type outlet struct {
 	queue []*parcel // from the oldest that is not stored
 }
 
-func newOutlet(c *Client, window *inflight.Window, t delivery.Topic) *outlet {
+func newOutlet(c *Client, window *inflight.Window, t delivery.Topic, events bool) *outlet {
 	name := "cqlflow-" + c.cfg.Name + "-" + strings.ToLower(rand.Text()[:10])
-	return &outlet{client: c, window: window, topic: t, producerName: name, wake: make(chan struct{}, 1)}
+	return &outlet{client: c, window: window, topic: t, events: events, producerName: name, wake: make(chan struct{}, 1)}
 }
 
 // checkSize refuses what the library would drop while sending the messages behind it.
 func (o *outlet) checkSize(m *functions.Outgoing) error {
 	base64Growth, headerFraming := len(m.Key)/3, 16*len(m.Headers)
-	if size := inflight.Size(m) + len(m.PartitionKey) + base64Growth + headerFraming + metadataBytes; size > o.maxBytes {
+	if size := inflight.Size(m) + len(m.PartitionKey) + base64Growth + headerFraming + metadataBytes; size > o.maxBytes && !o.events {
 		return fmt.Errorf("a message of %d bytes is too large for %s, which takes %d: lower cdc.maxMessageBytes, or raise the broker's maxMessageSize", size, o.topic.Name, o.maxBytes)
 	}
 	return nil
@@ -125,116 +124,31 @@ func (o *outlet) run() {
 
 // connectAndSend returns only with an error.
 func (o *outlet) connectAndSend(ctx context.Context) error {
-	options := pulsar.ProducerOptions{
-		Topic: libraryName(o.topic), Name: o.producerName, Schema: librarySchema(o.queue[0].schema), MessageRouter: byOrderingKey,
-		DisableBatching: true, SendTimeout: -1, MaxPendingMessages: 2 * maxUnanswered,
-		BackOffPolicyFunc: func() backoff.Policy { return &reconnection{retry: o.client.cfg.Sink.Retry} },
+	options := o.options()
+	if o.events {
+		options = batching(options)
+	} else {
+		options.Schema = librarySchema(o.queue[0].schema)
 	}
-	library, err := await(ctx, func() (pulsar.Producer, error) { return o.client.library.CreateProducer(options) }, pulsar.Producer.Close)
+	library, err := o.connect(ctx, options)
 	if err != nil {
 		return err
 	}
-	defer closeProducer(library)
 	s := &sender{outlet: o, library: library, receipts: make(chan receipt, maxUnanswered), versions: map[*pulsarschema.Info]string{}}
+	defer s.close()
 	return s.run(ctx)
 }
 
-// A sender is the life of one library producer.
-type sender struct {
-	*outlet
-	library  pulsar.Producer
-	receipts chan receipt
-	versions map[*pulsarschema.Info]string
-	sent     int // how much of the queue the library has been given
-	ticks    int // since the oldest message became the oldest
-}
-
-func (s *sender) run(ctx context.Context) error {
-	patience := s.client.operationTimeout()
-	watch := time.NewTicker(max(patience/patienceTicks, time.Millisecond))
-	defer watch.Stop()
-	for {
-		if err := s.sendMore(ctx); err != nil {
-			return err
-		}
-		select {
-		case <-s.wake:
-			s.takeArrivals()
-		case r := <-s.receipts:
-			if r.err != nil {
-				return r.err
-			}
-			s.settle(r.parcel)
-		case <-watch.C:
-			if s.isStuck() {
-				return fmt.Errorf("the broker has not acknowledged a message for over %s", patience)
-			}
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+func (o *outlet) options() pulsar.ProducerOptions {
+	return pulsar.ProducerOptions{
+		Topic: libraryName(o.topic), Name: o.producerName, MessageRouter: byOrderingKey,
+		DisableBatching: true, SendTimeout: -1, MaxPendingMessages: 2 * maxUnanswered,
+		BackOffPolicyFunc: func() backoff.Policy { return &reconnection{retry: o.client.cfg.Sink.Retry} },
 	}
 }
 
-// isStuck counts a tick against the oldest message, and warns well before it gives up.
-func (s *sender) isStuck() bool {
-	if s.sent == 0 || len(s.receipts) > 0 {
-		return false
-	}
-	if s.ticks++; s.ticks == 2 {
-		s.client.log.Warn("Pulsar is not acknowledging messages; waiting for it", "topic", s.topic.Name)
-	}
-	return s.ticks > patienceTicks
-}
-
-func (s *sender) sendMore(ctx context.Context) error {
-	for ; s.sent < min(len(s.queue), maxUnanswered); s.sent++ {
-		p := s.queue[s.sent]
-		if p.message == nil { // an earlier producer had its receipt, on another partition
-			continue
-		}
-		if _, known := s.versions[p.schema]; !known {
-			if s.sent > 0 {
-				return nil // a refusal should not cost the receipts of what went before
-			}
-			if err := s.register(ctx, p.schema); err != nil {
-				return err
-			}
-		}
-		s.library.SendAsync(ctx, withVersion(p.message, s.versions[p.schema]), func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
-			s.receipts <- receipt{p, err}
-		})
-	}
-	return nil
-}
-
-// withVersion leaves alone a message that an earlier producer may still be reading.
-func withVersion(m *pulsar.ProducerMessage, version string) *pulsar.ProducerMessage {
-	if _, sentBefore := m.Properties[versionProperty]; sentBefore {
-		m = new(*m)
-		m.Properties = maps.Clone(m.Properties)
-	}
-	m.Properties[versionProperty] = version
-	return m
-}
-
-func (s *sender) register(ctx context.Context, schema *pulsarschema.Info) error {
-	ctx, cancel := context.WithTimeout(ctx, s.client.operationTimeout())
-	defer cancel()
-	version, err := producerLink(s.library).register(ctx, schema)
-	if isMissing(err) {
-		return errors.New("the topic moved to another broker while its schema was being registered")
-	}
-	s.versions[schema] = string(version)
-	return err
-}
-
-func (s *sender) settle(p *parcel) {
-	p.message = nil
-	p.call.Stored(1)
-	for len(s.queue) > 0 && s.queue[0].message == nil {
-		s.queue[0] = nil
-		s.queue, s.sent, s.ticks = s.queue[1:], max(0, s.sent-1), 0
-	}
+func (o *outlet) connect(ctx context.Context, options pulsar.ProducerOptions) (pulsar.Producer, error) {
+	return await(ctx, func() (pulsar.Producer, error) { return o.client.library.CreateProducer(options) }, pulsar.Producer.Close)
 }
 
 // A reconnection is the library's back-off: quick at first, as a topic that moves is soon back,

@@ -84,13 +84,10 @@ func (p *publisher) probe(ctx context.Context, t delivery.Topic) (maxBytes int, 
 // read for a while, but the broker deletes them whenever it next closes their ledger.
 func (p *publisher) warnIfUnkept(ctx context.Context, t delivery.Topic) {
 	var subscriptions []string
-	var retention struct{ RetentionTimeInMinutes, RetentionSizeInMB int64 }
+	var retention retentionPolicy
 	err := p.admin.call(ctx, http.MethodGet, topicPath(t)+"/subscriptions", "", &subscriptions)
 	if err == nil && len(subscriptions) == 0 {
-		err = p.admin.call(ctx, http.MethodGet, topicPath(t)+"/retention?applied=true", "", &retention)
-		if statusOf(err) == http.StatusMethodNotAllowed { // policies for single topics are off
-			err = p.admin.call(ctx, http.MethodGet, "namespaces/"+t.Namespace+"/retention", "", &retention)
-		}
+		retention, err = p.admin.retention(ctx, t)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -100,4 +97,15 @@ func (p *publisher) warnIfUnkept(ctx context.Context, t delivery.Topic) {
 		p.client.log.Warn("the topic has no subscription and no retention policy, so Pulsar may delete changes before anyone reads them; "+
 			"start its consumers, or run pulsar-admin topics create-subscription or namespaces set-retention", "topic", t.Name)
 	}
+}
+
+// A retentionPolicy has -1 for no limit, and keeps nothing if either part is 0.
+type retentionPolicy struct{ RetentionTimeInMinutes, RetentionSizeInMB int64 }
+
+func (a *admin) retention(ctx context.Context, t delivery.Topic) (policy retentionPolicy, err error) {
+	err = a.call(ctx, http.MethodGet, topicPath(t)+"/retention?applied=true", "", &policy)
+	if statusOf(err) == http.StatusMethodNotAllowed { // policies for single topics are off
+		err = a.call(ctx, http.MethodGet, "namespaces/"+t.Namespace+"/retention", "", &policy)
+	}
+	return policy, err
 }

@@ -69,7 +69,7 @@ func (c *Client) NewProducer(ctx context.Context, topic string) (functions.Produ
 
 func (p *producer) connect(ctx context.Context) error {
 	c := p.client
-	err := c.retain(ctx, p.topic)
+	err := c.retain(ctx, p.topic, c.deadLetterSubscription())
 	if err != nil {
 		return err
 	}

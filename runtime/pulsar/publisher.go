@@ -19,8 +19,8 @@ const windowBytes = 8 << 20
 
 // A publisher sends a source's messages, through one outlet for each topic.
 //
-// It does not batch. A broker gives a whole batch to one Key_Shared consumer, so only messages of
-// one Cassandra partition could share one, and gathering those would reorder the topic.
+// It batches only for mergers. A broker gives a whole batch to one Key_Shared consumer, so only messages
+// of one Cassandra partition could share one, and gathering those would reorder the topic.
 type publisher struct {
 	client  *Client
 	admin   *admin
@@ -29,12 +29,22 @@ type publisher struct {
 	schemas map[*functions.AvroSchemas]*pulsarschema.Info
 	running sync.WaitGroup
 	ended   chan struct{}
+	events  bool // it feeds mergers
 }
 
 // NewPublisher returns a source's publisher.
 func (c *Client) NewPublisher(context.Context) (functions.Publisher, error) {
+	return c.newPublisher(false), nil
+}
+
+// NewEventsPublisher implements functions.ExchangeHost.
+func (c *Client) NewEventsPublisher(context.Context) (functions.Publisher, error) {
+	return c.newPublisher(true), nil
+}
+
+func (c *Client) newPublisher(events bool) *publisher {
 	p := &publisher{
-		client: c, admin: c.newAdmin(), window: inflight.NewWindow(windowBytes), ended: make(chan struct{}),
+		client: c, events: events, admin: c.newAdmin(), window: inflight.NewWindow(windowBytes), ended: make(chan struct{}),
 		outlets: map[string]*outlet{},
 		schemas: map[*functions.AvroSchemas]*pulsarschema.Info{nil: delivery.OutgoingSchema(nil)},
 	}
@@ -43,7 +53,7 @@ func (c *Client) NewPublisher(context.Context) (functions.Publisher, error) {
 		<-p.window.Life().Done()
 		p.window.Abandon() // the outlets have their own copies of the bytes
 	}()
-	return p, nil
+	return p
 }
 
 // Topic implements functions.Publisher. A topic that exists is left as it is.
@@ -55,18 +65,25 @@ func (p *publisher) Topic(ctx context.Context, spec functions.TopicSpec) (functi
 	if known := p.outlets[t.Name]; known != nil {
 		return known, nil
 	}
-	o := newOutlet(p.client, p.window, t)
-	err = p.client.retry(ctx, "cannot prepare "+t.Name, isUnsendable, func() (err error) {
-		o.maxBytes, err = p.prepare(ctx, t, spec)
-		return err
-	})
-	if err != nil {
+	o := newOutlet(p.client, p.window, t, p.events)
+	if o.maxBytes, err = p.ensure(ctx, t, spec); err != nil {
 		return nil, err
 	}
 	p.outlets[t.Name] = o
 	p.running.Go(o.run)
-	p.running.Go(func() { p.warnIfUnkept(p.window.Life(), t) })
+	if !p.events {
+		p.running.Go(func() { p.warnIfUnkept(p.window.Life(), t) })
+	}
 	return o, nil
+}
+
+// ensure is prepare, through an outage.
+func (p *publisher) ensure(ctx context.Context, t delivery.Topic, spec functions.TopicSpec) (maxBytes int, err error) {
+	err = p.client.retry(ctx, "cannot prepare "+t.Name, isUnsendable, func() (err error) {
+		maxBytes, err = p.prepare(ctx, t, spec)
+		return err
+	})
+	return maxBytes, err
 }
 
 // Publish implements functions.Publisher.
@@ -82,6 +99,11 @@ func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, 
 	}
 	for i := range messages {
 		m := &messages[i]
+		if p.events {
+			event := &pulsar.ProducerMessage{OrderingKey: string(m.PartitionKey), Payload: bytes.Clone(m.Value)}
+			m.Topic.(*outlet).enqueue(&parcel{message: event, call: call})
+			continue
+		}
 		if p.schemas[m.Avro] == nil {
 			p.schemas[m.Avro] = delivery.OutgoingSchema(m.Avro)
 		}

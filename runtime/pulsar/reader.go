@@ -36,7 +36,9 @@ func (r *reader) run(ctx context.Context, strict bool) error {
 	c := r.consumer
 	for again := false; ctx.Err() == nil; again = true {
 		var s *session
-		permanent := func(err error) bool { return errors.Is(err, errGone) || strict && !again && isRejected(err) }
+		permanent := func(err error) bool {
+			return errors.Is(err, errGone) || strict && !again && isRejected(err) && (!c.waitsIfBusy || !says(err, "ConsumerBusy"))
+		}
 		err := c.client.retry(ctx, "cannot subscribe to "+r.topic.Name, permanent, func() (err error) {
 			if (again || !strict) && c.isGone(ctx, r.topic) {
 				return errGone // subscribing would make it again
@@ -47,7 +49,9 @@ func (r *reader) run(ctx context.Context, strict bool) error {
 		if err != nil {
 			return fmt.Errorf("subscribing to %s as %s: %w", r.topic.Name, c.options.SubscriptionName, err)
 		}
-		r.start = pulsar.SubscriptionPositionEarliest // should the topic be deleted and made again
+		if c.options.SubscriptionMode == pulsar.Durable {
+			r.start = pulsar.SubscriptionPositionEarliest // should the topic be deleted and made again
+		}
 		if err := r.serve(ctx, s); err != nil {
 			return err
 		}

@@ -48,6 +48,16 @@ func ParseTopic(name string) (Topic, error) {
 	return t, nil
 }
 
+// PickPartition finds one of the partitions that a broker has listed for t.
+func PickPartition(partitions []Topic, t Topic, index int32) (Topic, error) {
+	for _, p := range partitions {
+		if p.Partition == index {
+			return p, nil
+		}
+	}
+	return Topic{}, fmt.Errorf("%s has no partition %d", t.Name, index)
+}
+
 func cutDomain(name string) (string, error) {
 	path := strings.TrimPrefix(name, domain)
 	if strings.Contains(path, "://") {
