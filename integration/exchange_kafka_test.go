@@ -99,14 +99,14 @@ func TestExchangeOutlivesAMergerThatNeverCommits(t *testing.T) {
 	cutOff := r.join("kafka.session.timeout.ms=4000")
 	r.sets = direct
 	r.relay(cutOff, r.receive(cutOff, 10)[:5])
-	proxy.Cut()
+	proxy.Refuse()
 
 	successor := r.join()
 	r.relay(successor, r.receive(successor, 10))
 	r.must(successor.Commit(r.context()))
 	r.wantRelayed(10) // once the broker has timed the other's transaction out
 
-	proxy.Restore()
+	proxy.Pass()
 	if err := cutOff.Commit(r.context()); !errors.Is(err, functions.ErrAborted) {
 		t.Fatalf("the late Commit returned %v", err)
 	}

@@ -124,7 +124,7 @@ func TestSourceProblems(t *testing.T) {
 		"kafka.max.in.flight.requests.per.connection: 6" + withKafka: "1: …the most is 5",
 		"kafka.partitioner.class: a.B" + withKafka:                   "1: kafka.partitioner.class: the table's partition key",
 		"kafka.max.request.size: 64KiB" + withKafka:                  "1: kafka.max.request.size: is less than cdc.maxMessageBytes",
-		"kafka.consumer.sasl.password: " + canary + withKafka:        "1: …a source has no consumer",
+		"kafka.consumer.sasl.password: " + canary + withKafka:        "1: …kafka.security.protocol is PLAINTEXT",
 		"topic.a/b.ks.tb: {}" + withKafka:                            "1: …is not a Kafka topic's name",
 	} {
 		_, problems := Parse("f.yaml", []byte(text+captured), Options{})
