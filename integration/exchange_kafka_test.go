@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -40,9 +41,7 @@ func (r *exchangeRig) wantRelayed(count int) {
 
 func (r *exchangeRig) wantOffset(want int64) {
 	r.Helper()
-	if got := r.kafka.committed(r.spec.Group, r.spec.Topic.Name); got != want {
-		r.Fatalf("the group's offset is %d, want %d", got, want)
-	}
+	r.until(fmt.Sprint("the group's offset is ", want), func() bool { return r.kafka.committed(r.spec.Group, r.spec.Topic.Name) == want })
 }
 
 func TestExchangeCommitsOffsetsWithMessages(t *testing.T) {
