@@ -24,6 +24,10 @@ func newHealthCommand() *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().StringVar(&address, "address", cmp.Or(os.Getenv("CQLFLOW_CFG_HTTP_ADDRESS"), "127.0.0.1:9640"), "its http.address")
+	addAddress(command, &address)
 	return command
+}
+
+func addAddress(command *cobra.Command, address *string) {
+	command.Flags().StringVar(address, "address", cmp.Or(os.Getenv("CQLFLOW_CFG_HTTP_ADDRESS"), "127.0.0.1:9640"), "its http.address")
 }

@@ -21,8 +21,9 @@ func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run FILE...",
 		Short: "Run a sink or a source for each file",
-		Long: "Run each file, until one fails or the process is told to stop. A file with a cdc section is a source, and any\n" +
-			"other a sink. On SIGTERM or SIGINT it finishes what it has begun and exits within 10 seconds.",
+		Long: "Run each file, until one gives up or the process is told to stop. A file with a cdc section is a source, and any\n" +
+			"other a sink. One that fails is started again, up to restartAttempts times in a row, if that could help.\n" +
+			"On SIGTERM or SIGINT it finishes what it has begun and exits within 10 seconds.",
 		Example: "  cqlflow run orders.yaml\n  cqlflow run orders.yaml --set kafka.bootstrap.servers=localhost:9092 --until-idle 5s",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {
@@ -67,7 +68,7 @@ func run(command *cobra.Command, files *loader, paths []string, untilIdle time.D
 	if !slices.ContainsFunc(pipelines, func(p *pipeline.Pipeline) bool { return p.Config.Source == nil }) {
 		pipeline.TuneCollector(pipeline.SourceGCPercent)
 	}
-	stopServing, err := serveHealth(pipelines)
+	stopServing, err := serveStatus(command.Context(), pipelines)
 	if err != nil {
 		return err
 	}
@@ -76,25 +77,27 @@ func run(command *cobra.Command, files *loader, paths []string, untilIdle time.D
 	// No file starts to consume until all of them are known to be right.
 	for i, p := range pipelines {
 		defer p.Close()
-		invalid = errors.Join(invalid, p.Open(command.Context(), problems[i]))
+		invalid = errors.Join(invalid, p.OpenWatched(command.Context(), problems[i]))
 	}
 	if invalid != nil {
 		return invalid
 	}
 	group, ctx := errgroup.WithContext(command.Context())
 	for _, p := range pipelines {
-		group.Go(func() error { return p.RunStandalone(ctx, untilIdle) })
+		group.Go(func() error { return p.Supervise(ctx, untilIdle) })
 	}
 	return group.Wait()
 }
 
-// serveHealth serves the health of all the pipelines at each address that one of them names.
-func serveHealth(pipelines []*pipeline.Pipeline) (stop func(), err error) {
-	var checks []func() error
+// serveStatus serves the status of all the pipelines at each address that one of them names.
+func serveStatus(ctx context.Context, pipelines []*pipeline.Pipeline) (stop func(), err error) {
+	var snapshots []func() ops.Pipeline
 	for _, p := range pipelines {
-		checks = append(checks, p.Ready)
+		p.Watch()
+		snapshots = append(snapshots, p.Snapshot)
 	}
-	stop = func() {}
+	ctx, stop = context.WithCancel(ctx)
+	monitor := ops.NewMonitor(ctx, version, snapshots)
 	served := map[string]bool{"": true}
 	for _, p := range pipelines {
 		http := p.Config.HTTP
@@ -102,16 +105,17 @@ func serveHealth(pipelines []*pipeline.Pipeline) (stop func(), err error) {
 			continue
 		}
 		served[http.Address] = true
-		server, err := ops.Serve(http.Address, checks)
+		server, err := ops.Serve(http.Address, monitor)
 		switch {
 		case err == nil:
+			p.Log.Info("serving the status page", "url", "http://"+http.Address+"/")
 			stopOthers := stop
 			stop = func() { stopOthers(); server.Close() }
 		case http.Explicit:
 			stop()
 			return nil, fmt.Errorf("http.address: %w", err)
 		default:
-			p.Log.Warn("not serving health; set http.address to a free port, or to off", "error", err)
+			p.Log.Warn("not serving health, metrics or status; set http.address to a free port, or to off", "error", err)
 		}
 	}
 	return stop, nil

@@ -10,8 +10,9 @@ import (
 
 // A fault is why a record was not written to one of its tables.
 type fault struct {
-	err  error
-	kind faultKind
+	err    error
+	kind   faultKind
+	routes []*RouteStats // that it is counted against
 }
 
 // faultKind rises with how little may be done about the record.
@@ -29,12 +30,14 @@ const maxHandedBack = 200_000
 
 // A rejecter is the part of a sink that deals with records that cannot be written.
 type rejecter struct {
-	// handedBack holds the records that wait with the broker. They move to redelivered when they come,
-	// since the loss of their partition would bring them once more.
-	handedBack, redelivered  map[recordKey]progress
+	*HandedBack
 	forwarded                *mailbox
 	mappingRate, refusalRate errorRate
 }
+
+// HandedBack holds the records that wait with the broker. They move to redelivered when they come,
+// since the loss of their partition would bring them once more. The zero value is empty.
+type HandedBack struct{ handedBack, redelivered map[recordKey]progress }
 
 // progress is what a record's next delivery must know of its earlier ones.
 type progress struct {
@@ -48,11 +51,14 @@ type recordKey struct {
 	id        functions.MessageID
 }
 
-func newRejecter() rejecter {
-	return rejecter{
-		handedBack: map[recordKey]progress{}, redelivered: map[recordKey]progress{},
-		forwarded: &mailbox{ready: make(chan struct{}, 1)},
+func newRejecter(earlier *HandedBack) rejecter {
+	if earlier == nil {
+		earlier = new(HandedBack)
 	}
+	if earlier.handedBack == nil {
+		*earlier = HandedBack{map[recordKey]progress{}, map[recordKey]progress{}}
+	}
+	return rejecter{HandedBack: earlier, forwarded: &mailbox{ready: make(chan struct{}, 1)}}
 }
 
 // writeDone records how a write ended, and concludes its record if it was the last.
@@ -69,6 +75,7 @@ func (s *sink) writeDone(w *write, f *fault) {
 	}
 	if f != nil {
 		e.addFault(*f)
+		e.fault.routes = append(e.fault.routes, s.routeOf(e.record.Topic, w.to))
 	}
 	s.batcher.done(w)
 	s.recycle(w)
@@ -79,7 +86,7 @@ func (s *sink) writeDone(w *write, f *fault) {
 
 func (e *entry) addFault(f fault) {
 	if e.fault != nil {
-		f.kind = max(f.kind, e.fault.kind)
+		f.kind, f.routes = max(f.kind, e.fault.kind), e.fault.routes
 		if f.kind != abandoned {
 			f.err = joinFaults(e.fault.err, f.err)
 		}
@@ -102,7 +109,7 @@ func (s *sink) conclude(e *entry) {
 		s.finish(e, false)
 		return
 	}
-	s.Stats.Failed.Add(1)
+	s.countFailure(e)
 	report := func(action string) { s.Log.Error(fmt.Sprintf("%s: %v", r.Position(), f.err), "action", action) }
 	switch {
 	case e.ledger.blocked || !r.Assignment.Held(time.Now()):
@@ -118,13 +125,13 @@ func (s *sink) conclude(e *entry) {
 	case f.kind != uncertain && s.Consumer.Nack(r):
 		report("left with the broker, which will deliver it again")
 		if len(s.handedBack) >= maxHandedBack {
-			s.fail(fmt.Errorf("%d records cannot be written and wait with the broker; fix the mapping, or set deadLetterTopic", maxHandedBack))
+			s.fail(functions.Final(fmt.Errorf("%d records cannot be written and wait with the broker; fix the mapping, or set deadLetterTopic", maxHandedBack)))
 		}
 		s.handedBack[recordKey{r.Topic, r.Partition, r.ID}] = progress{e.writeTime, r.Applied}
 		s.finish(e, true)
 	default:
 		report("not acknowledged")
-		s.fail(fmt.Errorf("%s: %w. %s", r.Position(), f.err, waysOut(f)))
+		s.fail(functions.Final(fmt.Errorf("%s: %w. %s", r.Position(), f.err, waysOut(f))))
 		s.finish(e, false)
 	}
 }
@@ -173,16 +180,16 @@ func (s *sink) observe(rate *errorRate, e *entry, err error) {
 		return
 	}
 	if rate.add(err != nil, s.MaxErrorRate); rate.exceeded {
-		s.fail(fmt.Errorf("%d of the last %d records failed, which is over maxErrorRate (%g), so the sink stopped. "+
+		s.fail(functions.Final(fmt.Errorf("%d of the last %d records failed, which is over maxErrorRate (%g), so the sink stopped. "+
 			"Fix the mapping, or set maxErrorRate: 1 to go on regardless. The last was %s: %w",
-			rate.failures, rate.samples(), s.MaxErrorRate, e.record.Position(), err))
+			rate.failures, rate.samples(), s.MaxErrorRate, e.record.Position(), err)))
 	}
 }
 
 func (s *sink) settleForwarded() {
 	for _, letter := range s.forwarded.collect() {
 		if letter.err == nil {
-			s.Stats.DeadLettered.Add(1)
+			s.countDeadLetter(letter.entry)
 		} else if s.draining.Err() == nil {
 			s.fail(fmt.Errorf("%s could not be stored in the dead-letter topic, and was not acknowledged: %w", letter.record.Position(), letter.err))
 		}

@@ -165,6 +165,7 @@ func (s *sink) work() {
 }
 
 func (s *sink) answered(a *attempt) {
+	s.countAnswer(a)
 	// A failure that comes at once says nothing about load, but a timeout does.
 	if latency := a.answeredAt.Sub(a.sentAt); a.err == nil || latency > s.window.best {
 		s.window.observe(latency)

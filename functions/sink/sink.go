@@ -26,8 +26,10 @@ type Options struct {
 	DeadLetters functions.Producer // nil if there is no dead-letter topic
 	// UntilIdle, if not 0, stops the sink once it has caught up and been quiet for this long.
 	UntilIdle time.Duration
-	Stats     *Stats
-	Log       *slog.Logger
+	// Earlier, unless it is nil, is shared with the runs before and after this one.
+	Earlier *HandedBack
+	Stats   *Stats
+	Log     *slog.Logger
 }
 
 // A sink's state belongs to the goroutine in Run. Others only receive records, and wait for the
@@ -60,13 +62,16 @@ type sink struct {
 	spare   []*write
 
 	warnedOfEventTime bool
+	unrepeatable      bool // as in a ledger, of any that there has been
 
 	sender
 	rejecter
+	meter
 }
 
 // Run writes records until ctx ends, the sink is idle, or it cannot go on. It then finishes what it
-// has begun, for a few seconds at most, and acknowledges what is written.
+// has begun, for a few seconds at most, and acknowledges what is written. A failure is marked by
+// functions.Final if another run would meet it again, or could repeat a write that must not be.
 func Run(ctx context.Context, o Options) error {
 	s := &sink{
 		Options:    o,
@@ -76,8 +81,9 @@ func Run(ctx context.Context, o Options) error {
 		ties:       newTieTable(),
 		batcher:    newBatcher(o.MaxBatchStatements),
 		sender:     newSender(o.MaxConcurrentRequests),
-		rejecter:   newRejecter(),
+		rejecter:   newRejecter(o.Earlier),
 	}
+	s.startMeter()
 	var abandon context.CancelFunc
 	s.draining, abandon = context.WithCancel(context.WithoutCancel(ctx))
 	s.running, s.stop = context.WithCancelCause(ctx)
@@ -99,6 +105,9 @@ func Run(ctx context.Context, o Options) error {
 	}
 	abandon()
 	s.goroutines.Wait()
+	if s.unrepeatable { // acknowledgements may have been lost with whatever failed
+		return functions.Final(s.fatal)
+	}
 	return s.fatal
 }
 
@@ -120,7 +129,7 @@ func (s *sink) loop() {
 			s.resendDue(now)
 			s.admit()
 			s.acknowledge(false)
-			s.Stats.waiting.Store(s.admission.failures > 0 || len(s.delayed) > 0)
+			s.measure(now)
 		case <-s.draining.Done():
 			return
 		}
@@ -151,6 +160,9 @@ func (s *sink) receive(r round) {
 		s.stop(nil)
 	default:
 		s.pending = r
+		if s.Stats.moved.Load() == 0 { // admit may wait for the database, and no tick comes meanwhile
+			s.measure(r.at)
+		}
 		s.admit()
 	}
 }
@@ -191,6 +203,7 @@ func (s *sink) listened() time.Duration {
 func (s *sink) acknowledge(final bool) {
 	now, listened := time.Now(), s.listened()
 	for a, l := range s.ledgers {
+		s.unrepeatable = s.unrepeatable || l.unrepeatable
 		handOver := a.Revoking() && l.busy == 0
 		if a.Held(now) {
 			if receipt, ok := l.release(now, listened, final || handOver); ok {
@@ -214,7 +227,7 @@ func (s *sink) finish(e *entry, settled bool) {
 	l := e.ledger
 	l.busy--
 	s.busy--
-	e.settled = settled
+	e.settled, s.progressed = settled, true
 	l.blocked = l.blocked || !settled
 	s.buffered -= l.advance()
 	if s.busy == 0 && !e.redone {

@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A key is one row of the table that loading and the reference page both follow.
 type key struct {
@@ -81,6 +84,7 @@ const (
 	cassandraServer
 	kafkaServer
 	pulsarServer
+	notifyServer
 )
 
 // groups is the whole table. Names with placeholders are tried in this order.
@@ -106,7 +110,8 @@ var groups = []group{
 	{id: "converters", only: sinks, server: kafkaServer, keys: converterKeys},
 	{id: "registry", server: kafkaServer, scopes: registryScopes, keys: registryKeys},
 	{id: "connect", only: sinks, keys: connectKeys},
-	{id: "process", keys: processKeys},
+	{id: "process", keys: slices.Concat(processKeys, restartKeys)},
+	{id: "notify", server: notifyServer, keys: notifyKeys},
 }
 
 // prefixAliases gives the other ways to start a name.

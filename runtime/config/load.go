@@ -60,6 +60,7 @@ func (l *loader) build() *Config {
 		Cassandra: l.cassandra(),
 		HTTP:      l.http(),
 		Log:       l.log(),
+		Ops:       l.ops(),
 		places:    l.places,
 	}
 	if l.direction == sources {

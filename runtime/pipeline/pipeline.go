@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"cqlflow/functions"
@@ -56,8 +55,10 @@ type Pipeline struct {
 	SourceStats source.Stats
 	capture     capture
 
-	cluster *cassandra.Cluster
-	running atomic.Bool
+	cluster    *cassandra.Cluster
+	running    runFlag
+	watch      *watch // nil unless Watch was called
+	handedBack sink.HandedBack
 }
 
 // NewLogger returns the logger that a configuration asks for.
@@ -142,11 +143,12 @@ func (p *Pipeline) report(problems config.Problems) error {
 	return nil
 }
 
-// Close releases what Open took, whether or not it succeeded.
+// Close releases what Open took, whether or not it succeeded. The pipeline can then be opened again.
 func (p *Pipeline) Close() {
 	p.closeSource()
 	if p.cluster != nil {
 		p.cluster.Close()
+		p.cluster = nil
 	}
 }
 
@@ -160,7 +162,7 @@ type Broker interface {
 func (p *Pipeline) Run(ctx context.Context, broker Broker, untilIdle time.Duration) error {
 	options := sink.Options{
 		Settings: p.Config.Sink, Catalog: p.Catalog, Database: p.cluster,
-		UntilIdle: untilIdle, Stats: &p.Stats, Log: p.Log,
+		UntilIdle: untilIdle, Earlier: &p.handedBack, Stats: &p.Stats, Log: p.Log,
 	}
 	var err error
 	if topic := p.Config.DeadLetterTopic; topic != "" {
@@ -174,8 +176,10 @@ func (p *Pipeline) Run(ctx context.Context, broker Broker, untilIdle time.Durati
 	}
 	p.Log.Info("sink started")
 	p.running.Store(true)
+	stopWatching := p.watchBacklog(ctx, options.Consumer)
 	err = sink.Run(ctx, options)
 	p.running.Store(false)
+	stopWatching()
 
 	p.closeConsumer(ctx, options.Consumer)
 	p.Log.Info("sink stopped", "written", p.Stats.Written.Load(), "failed", p.Stats.Failed.Load(),
@@ -189,15 +193,4 @@ func (p *Pipeline) closeConsumer(ctx context.Context, consumer functions.Consume
 	if err := consumer.Close(ctx); err != nil {
 		p.Log.Warn("the broker may have missed the last acknowledgements, and would deliver those records again", "error", err)
 	}
-}
-
-// Ready returns why the sink or source is not at work, or nil if it is.
-func (p *Pipeline) Ready() error {
-	switch {
-	case !p.running.Load():
-		return errors.New(p.Config.Name + " is not running")
-	case p.Stats.Waiting() || p.SourceStats.Waiting():
-		return errors.New(p.Config.Name + " is waiting for Cassandra")
-	}
-	return nil
 }

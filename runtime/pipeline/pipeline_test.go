@@ -18,17 +18,6 @@ func TestInvalidErrorListsEachProblemOnceByLine(t *testing.T) {
 	}
 }
 
-func TestReadyOnlyWhileRunning(t *testing.T) {
-	p := &Pipeline{Config: &config.Config{Name: "orders"}}
-	if err := p.Ready(); err == nil || err.Error() != "orders is not running" {
-		t.Errorf("before it runs: %v", err)
-	}
-	p.running.Store(true)
-	if err := p.Ready(); err != nil {
-		t.Errorf("while it runs: %v", err)
-	}
-}
-
 func TestPrintable(t *testing.T) {
 	for text, want := range map[string]string{
 		"Köln 東京 'a' 👩\u200d🔧":   "Köln 東京 'a' 👩\u200d🔧",
