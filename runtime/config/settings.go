@@ -28,6 +28,7 @@ type Config struct {
 
 	HTTP HTTP
 	Log  Log
+	Ops  Ops
 
 	places           places
 	cassandraInvalid bool

@@ -25,6 +25,7 @@ const (
 	Running    State = "running"
 	Stuck      State = "stuck"
 	Restarting State = "restarting"
+	Stopping   State = "stopping"
 	Stopped    State = "stopped"
 	Failed     State = "failed"
 )
@@ -117,6 +118,7 @@ func (c *CDCRaw) Share() float64 {
 // Backfill is how far the existing rows of one table have been published.
 type Backfill struct {
 	Table    string  `json:"table"`
+	State    string  `json:"state"` // "queued", "running", "waiting", "done" or "dropped"
 	Rows     int64   `json:"rows"`
 	Progress float64 `json:"progress"` // from 0 to 1
 }

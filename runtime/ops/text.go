@@ -102,7 +102,7 @@ func (p *Pipeline) write(b *strings.Builder, now time.Time) {
 		}
 	}
 	for _, f := range p.Backfill {
-		line("  backfill of %s: %d%%, %d rows", f.Table, int(f.Progress*100), f.Rows)
+		line("  backfill of %s: %s, %d%%, %d rows", f.Table, f.State, int(f.Progress*100), f.Rows)
 	}
 	if len(p.Errors) > 0 {
 		line("  recent errors and warnings:")

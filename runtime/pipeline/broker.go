@@ -35,6 +35,7 @@ func (p *Pipeline) RunStandalone(ctx context.Context, untilIdle time.Duration) e
 		return err
 	}
 	defer client.Close()
+	defer p.watchBroker(ctx, client)()
 	if p.Config.Source == nil {
 		return p.Run(ctx, client, untilIdle)
 	}

@@ -45,7 +45,7 @@ func (p *Pipeline) Snapshot() ops.Pipeline {
 		s.State = ops.Stuck
 	}
 	if p.running.Load() {
-		w.phase, w.failure, w.downSince = ops.Stopped, nil, time.Now().Add(-lag)
+		w.phase, w.failure, w.downSince = ops.Stopping, nil, time.Now().Add(-lag)
 	}
 	s.Reason, s.LagSeconds = ops.Shorten(s.Reason), lag.Round(time.Millisecond).Seconds()
 	return s
