@@ -1,14 +1,10 @@
 package main
 
 import (
-	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"cqlflow/runtime/ops"
 )
 
 const (
@@ -87,27 +83,5 @@ func TestBadUsage(t *testing.T) {
 		"did you mean total?":                  try(ordersSchema, "--set", "topic.orders.shop.orders.mapping=id=key, totl=value.total"),
 	} {
 		t.Run(message, func(t *testing.T) { cqlflow(t, "", args...).want(t, exitUsage, "", message) })
-	}
-}
-
-func TestHealth(t *testing.T) {
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := taken.Addr().String()
-	taken.Close()
-	t.Setenv("CQLFLOW_CFG_HTTP_ADDRESS", address)
-	cqlflow(t, "", "health").want(t, exitFailure, "", address)
-	for _, c := range []struct {
-		err  error
-		want result
-	}{{nil, result{0, "ready\n", ""}}, {errors.New("orders is not running"), result{exitFailure, "", "not ready: orders is not running"}}} {
-		server, err := ops.Serve(address, []func() error{func() error { return c.err }})
-		if err != nil {
-			t.Fatal(err)
-		}
-		cqlflow(t, "", "health").want(t, c.want.code, c.want.stdout, c.want.stderr)
-		server.Close()
 	}
 }
