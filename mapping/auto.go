@@ -22,7 +22,7 @@ func (d *draft) feedByName(table *cql.Table) {
 		exact := slices.ContainsFunc(table.Columns, func(other cql.Column) bool {
 			return other.Name != c.Name && strings.EqualFold(other.Name, c.Name)
 		})
-		name := fieldName{c.Name, exact}
+		name := newFieldName(c.Name, exact)
 		var from *source
 		switch {
 		case !isKey(c) || d.KeyPolicy == "value":
@@ -34,6 +34,11 @@ func (d *draft) feedByName(table *cql.Table) {
 		default:
 			from = d.in.keyOrValueField(name, table)
 		}
+		if d.KeyPolicy != "position" || !isKey(c) {
+			if from.plain = true; from.origin&fromKey != 0 {
+				from.keyFields = []fieldName{name}
+			}
+		}
 		d.feeds = append(d.feeds, feed{entry{column: c.Name, quoted: true}, from})
 	}
 	if d.KeyPolicy == "position" {
@@ -42,12 +47,26 @@ func (d *draft) feedByName(table *cql.Table) {
 }
 
 type fieldName struct {
-	name  string
-	exact bool
+	name    string
+	escaped string // as the source spells it in Avro, if that differs
+	exact   bool
+}
+
+func newFieldName(name string, exact bool) fieldName {
+	f := fieldName{name: name, exact: exact}
+	if escaped := codec.AvroName(name); escaped != name {
+		f.escaped = escaped
+	}
+	return f
 }
 
 // in finds the field in an object: by its exact name, else by the only one that differs in case.
 func (f fieldName) in(object *codec.Value) (*codec.Value, error) {
+	if f.escaped != "" && !object.Untyped {
+		if v := object.Member(f.escaped); v != nil {
+			return v, nil
+		}
+	}
 	if v := object.Member(f.name); v != nil {
 		return v, nil
 	}

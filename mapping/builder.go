@@ -27,23 +27,33 @@ type span struct {
 
 // A builder gathers a row in scratch space, so that the row's own storage can be made to measure.
 type builder struct {
-	data      []byte
-	spans     []span // beside the plan's bindings
-	time, ttl span
-	omitted   []int
+	data       []byte
+	spans      []span // one for each of the plan's slots
+	time, ttl  span
+	omitted    []int
+	statements []*Statement // of a write that may need several
 }
 
-func (b *builder) reset(bindings int) {
+func (b *builder) reset(slots int) {
 	if b.spans == nil {
-		b.spans = make([]span, bindings)
+		b.spans = make([]span, slots)
 	}
 	if cap(b.data) > maxIdleScratch {
 		b.data = nil
 	}
-	b.data, b.time, b.ttl = b.data[:0], span{}, span{}
+	b.data, b.time, b.ttl, b.statements = b.data[:0], span{}, span{}, b.statements[:0]
 }
 
 func (b *builder) since(start int) span { return span{start, len(b.data), valueCell} }
+
+// put fills a slot with a copy of data, or with null.
+func (b *builder) put(slot int, data []byte) {
+	start := len(b.data)
+	b.data = append(b.data, data...)
+	if b.spans[slot] = b.since(start); data == nil {
+		b.spans[slot].state = nullCell
+	}
+}
 
 func (b *builder) setTime(micros int64) {
 	start := len(b.data)
@@ -84,6 +94,9 @@ func (b *builder) composite(bindings []*binding, slots []int) span {
 // reducedDecimal gives the same bytes for 1.5 and 1.50, which as clustering values are one row.
 func reducedDecimal(data []byte) []byte {
 	const scaleSize = 4
+	if len(data) <= scaleSize { // a void value
+		return data
+	}
 	scale, unscaled := int32(binary.BigEndian.Uint32(data)), new(big.Int).SetBytes(data[scaleSize:])
 	if data[scaleSize] >= 0x80 {
 		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data[scaleSize:]))))
@@ -110,11 +123,17 @@ func (b *builder) finish(row *Row, s *Statement, bindings []*binding, key []int,
 		row.storage = slices.Grow([]byte{}, len(b.data))
 	}
 	row.storage = append(row.storage[:0], b.data...)
-	row.Statement, row.Cells = s, slices.Grow(row.Cells, len(s.slots))
-	for _, slot := range s.slots {
-		row.Cells = append(row.Cells, b.span(slot).cell(row.storage))
-	}
+	row.Statement, row.Cells = s, b.cells(row.Cells, s, row.storage)
 	row.PartitionKey, row.PrimaryKey = partition.cell(row.storage).Data, primary.cell(row.storage).Data
+}
+
+// cells appends the variables of s, in a copy of the builder's data.
+func (b *builder) cells(cells []cql.Cell, s *Statement, storage []byte) []cql.Cell {
+	cells = slices.Grow(cells, len(s.slots))
+	for _, slot := range s.slots {
+		cells = append(cells, b.span(slot).cell(storage))
+	}
+	return cells
 }
 
 func (b *builder) span(slot int) span {

@@ -67,7 +67,7 @@ func runCase(t *testing.T, lines []string) {
 	var row Row
 	for ; len(lines) > 0; lines = lines[2:] {
 		err := plan.Apply(parseMessage(t, lines[0][1:]), &row)
-		got := render(t, row.Bound)
+		got := renderRow(t, &row)
 		if err != nil {
 			if row.Statement != nil {
 				t.Errorf("%s: a row beside the error", lines[0])
@@ -132,6 +132,7 @@ func applySetting(t *testing.T, spec *Spec, line string) {
 		*texts[name] = value
 	case flags[name] != nil:
 		*flags[name], err = strconv.ParseBool(value)
+		spec.NullToUnsetGiven = spec.NullToUnsetGiven || name == "nullToUnset"
 	case units[name] != nil:
 		*units[name], err = temporal.ParseUnit(value)
 	case name == "ttl":
@@ -166,6 +167,14 @@ func parseMessage(t *testing.T, line string) *Message {
 		}
 	}
 	return m
+}
+
+func renderRow(t *testing.T, row *Row) string {
+	text := render(t, row.Bound)
+	for _, more := range row.More {
+		text += "; " + render(t, more)
+	}
+	return text
 }
 
 // render puts the cells in place of the statement's markers.

@@ -19,6 +19,7 @@ type draft struct {
 
 	in      *input
 	auto    bool
+	mirror  bool
 	feeds   []feed
 	partial bool // a syntax error hid some entries
 	query   *query.Query
@@ -41,10 +42,13 @@ func newDraft(spec Spec) *draft {
 		d.Formats = cql.DefaultFormats()
 	}
 	d.TTLUnit, d.TimestampUnit = cmp.Or(d.TTLUnit, time.Second), cmp.Or(d.TimestampUnit, time.Microsecond)
-	if !d.auto {
+	if d.mirror = IsMirror(d.Mapping); !d.auto && !d.mirror {
 		d.parseMapping()
 	}
-	d.filter = d.condition("filter", d.Filter)
+	if d.filter = d.condition("filter", d.Filter); d.mirror {
+		d.checkMirror()
+		return d
+	}
 	d.deleteWhen = d.condition("deleteWhen", d.DeleteWhen)
 	d.checkChoices()
 	d.checkTimes()
@@ -77,7 +81,7 @@ func (d *draft) failAt(setting, text string, offset int, err error) {
 func (d *draft) parseMapping() {
 	if strings.TrimSpace(d.Mapping) == "" {
 		d.partial = true
-		d.fail("mapping", "a mapping is required: entries such as 'id=key, total=value.total', or auto")
+		d.fail("mapping", "a mapping is required: entries such as 'id=key, total=value.total', auto or mirror")
 		return
 	}
 	entries, syntax := parseEntries(d.Mapping, columnSide)
@@ -119,7 +123,7 @@ func (d *draft) condition(setting, text string) *expression.Program {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
-	program, err := expression.Compile(text, expression.Options{Formats: d.Formats, Bind: d.in.lookup, Condition: true})
+	program, err := expression.Compile(text, expression.Options{Formats: d.Formats, Bind: d.in.conditionLookup, Condition: true})
 	if err != nil {
 		d.failAt(setting, text, 0, err)
 	}

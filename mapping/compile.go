@@ -16,11 +16,15 @@ func Compile(spec Spec, table *cql.Table, query *Prepared) (*Plan, []Problem) {
 	p := &Plan{
 		in: d.in, table: table, filter: d.filter, deleteWhen: d.deleteWhen,
 		auto: d.auto, custom: d.Query != "", insertOnly: d.InsertOnly, nullToUnset: d.NullToUnset,
-		missingIsUnset: d.MissingFields == "unset" || d.MissingFields == "" && d.auto,
+		missingIsUnset: d.MissingFields == "unset" || d.MissingFields == "" && d.auto, guards: map[bool]*Statement{},
 	}
-	if p.custom {
+	switch {
+	case d.mirror:
+		d.planMirror(p)
+	case p.custom:
 		d.planQuery(p, query)
-	} else {
+		p.slots = len(p.bindings)
+	default:
 		d.planColumns(p)
 	}
 	if d.failed() {
@@ -56,6 +60,9 @@ func (d *draft) planColumns(p *Plan) {
 	}
 	p.partitionKeyLength = len(p.table.PartitionKey())
 	p.writesStatics = slices.ContainsFunc(p.bindings, func(b *binding) bool { return b.Role == cql.Static })
+	p.planSlots()
+	p.keyObject, p.deletesEnabled = d.in.key.object(absent), d.DeletesEnabled
+	p.keepsSourceNulls = d.auto && !d.NullToUnsetGiven && !counter
 	d.planDeletes(p)
 	if counter {
 		p.write = p.counterUpdate()

@@ -105,5 +105,6 @@ func (p *Plan) deletes() (bool, error) {
 			return false, nil
 		}
 	}
-	return !p.in.value.isBlank(), nil
+	// The source's value is null when the row is gone, and else the row is there.
+	return tombstone || !p.in.value.isBlank() && !p.in.fromSource(), nil
 }

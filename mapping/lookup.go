@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -44,7 +45,26 @@ func (in *input) lookup(r expression.Reference) (expression.Lookup, error) {
 		s.whole.Selection.Whole = true
 		return s.entire(&s.whole, null), nil
 	}
-	return s.path(r.Path, ofNull), nil
+	return s.pathOrEscaped(r.Path, ofNull), nil
+}
+
+// pathOrEscaped falls back on the path as the source would spell its names in Avro.
+func (s *side) pathOrEscaped(path string, ofNull *codec.Value) expression.Lookup {
+	names := strings.Split(path, ".")
+	for i, name := range names {
+		names[i] = codec.AvroName(name)
+	}
+	literal := s.path(path, ofNull)
+	if strings.Join(names, ".") == path {
+		return literal
+	}
+	escaped := s.path(strings.Join(names, "."), ofNull)
+	return func() (*codec.Value, error) {
+		if v, err := literal(); v != absent || err != nil {
+			return v, err
+		}
+		return escaped()
+	}
 }
 
 // object reads the whole side, as an Object if it is text that holds one.
@@ -103,18 +123,25 @@ func descend(v *codec.Value, rest string) *codec.Value {
 	return v
 }
 
-// header reads the last header of a name.
+// findHeader returns the value of the last header of a name.
+func (in *input) findHeader(name string) (value []byte, ok bool) {
+	for _, h := range slices.Backward(in.message.Headers) {
+		if h.Name == name {
+			return h.Value, true
+		}
+	}
+	return nil, false
+}
+
 func (in *input) header(name string) expression.Lookup {
 	var v codec.Value
 	return func() (_ *codec.Value, err error) {
-		headers := in.message.Headers
-		for i := len(headers) - 1; i >= 0; i-- {
-			if headers[i].Name == name {
-				v, err = headerValue(&headers[i])
-				return &v, err
-			}
+		value, ok := in.findHeader(name)
+		if !ok {
+			return absent, nil
 		}
-		return absent, nil
+		v, err = headerValue(&Header{name, value})
+		return &v, err
 	}
 }
 

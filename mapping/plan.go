@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"cqlflow/codec"
+	"cqlflow/codec/change"
 	"cqlflow/codec/cql"
 	"cqlflow/mapping/expression"
 )
@@ -19,6 +20,7 @@ type Plan struct {
 	// key indexes the bindings of the primary key, in order; for a custom query, of the partition key.
 	key                []int
 	partitionKeyLength int
+	slots              int // of the builder: the bindings', and then any others
 	times              times
 
 	filter, deleteWhen *expression.Program
@@ -27,12 +29,20 @@ type Plan struct {
 	auto, custom, insertOnly    bool
 	nullToUnset, missingIsUnset bool
 	readsValue, writesStatics   bool
+	deletesEnabled              bool
+	keepsSourceNulls            bool // despite nullToUnset
+	keyObject                   expression.Lookup
 
 	write, delete *Statement // delete is nil if the plan never deletes
 	variants      map[string]*Statement
 	variantKey    []byte
+	sliceDeletes  map[slice]*Statement
+	guards        map[bool]*Statement // by whether they are for static lists alone
 
-	row builder
+	mirror *mirror // nil for any other mapping
+
+	row   builder
+	event *change.Event
 }
 
 // A binding feeds one column, or one variable of a custom query.
@@ -64,25 +74,17 @@ func (p *Plan) WritesLists() bool { return p.write.guard != nil }
 // ListGuard returns the update that makes a row's insert repeatable when both go in one batch, or
 // false if the row sets no list with items. Call it after SetWriteTime. It shares the row's storage.
 func (p *Plan) ListGuard(row *Row) (Bound, bool) {
-	insert := row.Statement
-	if insert == nil || insert.guard == nil {
+	if !row.SetsList() {
 		return Bound{}, false
 	}
-	const emptyListSize = 4
-	guard, needed := Bound{insert.guard, make([]cql.Cell, len(insert.guard.slots))}, false
+	insert := row.Statement
+	guard := Bound{insert.guard, make([]cql.Cell, len(insert.guard.slots))}
 	for i, slot := range insert.guard.slots {
 		cell := row.Cells[slices.Index(insert.slots, slot)]
-		if slot >= 0 && !isKey(insert.guard.Variables[i]) {
-			if len(cell.Data) > emptyListSize {
-				needed = true
-			} else {
-				cell = cql.Cell{Unset: true}
-			}
+		if slot >= 0 && !isKey(insert.guard.Variables[i]) && len(cell.Data) <= emptyListSize {
+			cell = cql.Cell{Unset: true}
 		}
 		guard.Cells[i] = cell
-	}
-	if !needed {
-		return Bound{}, false
 	}
 	return guard, true
 }
@@ -92,10 +94,13 @@ func (p *Plan) ListGuard(row *Row) (Bound, bool) {
 func (p *Plan) Apply(m *Message, row *Row) error {
 	*row = Row{Bound: Bound{Cells: row.Cells[:0]}, storage: row.storage}
 	p.in.set(m)
-	p.row.reset(len(p.bindings))
-	err := p.apply(row)
-	if err != nil && !p.custom {
-		if p.row.reset(len(p.bindings)); p.buildDelete() == nil {
+	p.row.reset(p.slots)
+	p.event = nil
+	var err error
+	if p.mirror != nil {
+		err = p.applyChange(row)
+	} else if err = p.apply(row); err != nil && !p.custom {
+		if p.row.reset(p.slots); p.buildDelete() == nil {
 			p.finish(row, &Statement{})
 			row.Statement = nil
 		}
@@ -111,15 +116,19 @@ func (p *Plan) apply(row *Row) error {
 	case write:
 		statement, err = p.buildWrite()
 	case remove:
+		if p.in.deletesMany() {
+			return p.applyDeleteOfMany(row)
+		}
 		statement, err = p.delete, p.buildDelete()
+	}
+	if err != nil && todo != skip && !p.custom {
+		statement, err = p.buildWithoutRow(err)
 	}
 	if err != nil || statement == nil {
 		return err
 	}
-	if p.times.timestamp != nil {
-		if row.OwnTime, row.HasOwnTime, err = p.times.readTimestamp(p.in, todo == remove); err != nil {
-			return err
-		}
+	if err := p.fillTime(row, todo == remove); err != nil {
+		return err
 	}
 	if row.HasOwnTime || statement.Timed {
 		p.row.setTime(row.OwnTime)
@@ -133,6 +142,30 @@ func (p *Plan) finish(row *Row, statement *Statement) {
 	if p.writesStatics {
 		row.PrimaryKey = row.PartitionKey
 	}
+}
+
+// finishAll is finish for the statements that the builder has gathered.
+func (p *Plan) finishAll(row *Row) {
+	p.finish(row, p.row.statements[0])
+	for _, s := range p.row.statements[1:] {
+		row.More = append(row.More, Bound{s, p.row.cells(nil, s, row.storage)})
+	}
+}
+
+func (p *Plan) fillTime(row *Row, deleting bool) (err error) {
+	if p.times.timestamp != nil {
+		row.OwnTime, row.HasOwnTime, err = p.times.readTimestamp(p.in, deleting)
+	}
+	return err
+}
+
+func (p *Plan) fillTTL() error {
+	if p.times.ttl == nil {
+		return nil
+	}
+	seconds, err := p.times.readTTL(p.in, p.missingIsUnset)
+	p.row.setTTL(seconds)
+	return err
 }
 
 func (p *Plan) buildDelete() error {
@@ -161,12 +194,8 @@ func (p *Plan) buildWrite() (*Statement, error) {
 		}
 	}
 	p.row.omitted = omitted
-	if p.times.ttl != nil {
-		seconds, err := p.times.readTTL(p.in, p.missingIsUnset)
-		if err != nil {
-			return nil, err
-		}
-		p.row.setTTL(seconds)
+	if err := p.fillTTL(); err != nil {
+		return nil, err
 	}
 	switch {
 	case values == 0 && p.write.Counter && !p.custom:
@@ -187,7 +216,7 @@ func (p *Plan) fill(slot int) error {
 	if err != nil {
 		return b.blame(err)
 	}
-	if state == nullCell && p.nullToUnset {
+	if state == nullCell && p.nullToUnset && (!p.keepsSourceNulls || !p.in.fromSource()) {
 		state = unsetCell
 	}
 	p.row.data, p.row.spans[slot] = data, span{start, len(data), state}

@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"encoding/binary"
+	"time"
 	"unsafe"
 
 	"cqlflow/codec/cql"
@@ -12,7 +13,7 @@ type Statement struct {
 	CQL       string
 	Variables []cql.Column // in marker order
 
-	Delete  bool // it deletes a row
+	Delete  bool // it deletes a row, a range or a partition
 	Counter bool // it writes to a counter table
 	// Conditional statements are lightweight transactions, which take the server's time.
 	Conditional bool
@@ -42,6 +43,8 @@ type Bound struct {
 // the plan's readers, and Plan.Apply reuses its storage.
 type Row struct {
 	Bound // Statement is nil when the message writes nothing to this table
+	// More holds any further statements of the write, which go in the same batch and share its time.
+	More []Bound
 
 	// PartitionKey is what Cassandra hashes to a token, and PrimaryKey is equal for two rows of a
 	// table exactly when their writes can meet in a cell: they are the same row, or the plan writes
@@ -51,16 +54,49 @@ type Row struct {
 
 	OwnTime    int64 // __timestamp, in microseconds
 	HasOwnTime bool
+	// DeletesMany marks the delete of a range or a partition from a `content: row` topic. It must be timed
+	// after the earlier writes to its partition, and before the later ones.
+	DeletesMany bool
 
 	storage []byte
+	expiry  *expiry
 }
 
-// SetWriteTime sets the write time of a Timed statement, in microseconds.
+// An expiry keeps a TTL counting down while its write waits.
+type expiry struct {
+	at  int64  // in seconds since 1970
+	ttl []byte // the variable, in the row's storage
+}
+
+const emptyListSize = 4
+
+// SetsList reports whether the row gives items to a list that a repeat with the same time would double.
+func (r *Row) SetsList() bool {
+	if r.Statement == nil || r.Statement.guard == nil {
+		return false
+	}
+	for i, cell := range r.Cells {
+		if len(cell.Data) > emptyListSize && isList(r.Statement.Variables[i].Type) {
+			return true
+		}
+	}
+	return false
+}
+
+// SetWriteTime sets the write time of a Timed statement, in microseconds. Call it each time that the
+// row is sent: it also sets a mirrored TTL to what is left of it.
 func (r *Row) SetWriteTime(micros int64) {
 	binary.BigEndian.PutUint64(r.Cells[r.Statement.timeVariable].Data, uint64(micros))
+	if r.expiry != nil {
+		binary.BigEndian.PutUint32(r.expiry.ttl, uint32(ttlUntil(r.expiry.at, time.Now().Unix())))
+	}
 }
 
 // Size is the number of bytes that the row keeps alive.
 func (r *Row) Size() int {
-	return int(unsafe.Sizeof(*r)) + cap(r.Cells)*int(unsafe.Sizeof(cql.Cell{})) + cap(r.storage)
+	cells := cap(r.Cells)
+	for _, more := range r.More {
+		cells += 1 + cap(more.Cells)
+	}
+	return int(unsafe.Sizeof(*r)) + cells*int(unsafe.Sizeof(cql.Cell{})) + cap(r.storage)
 }

@@ -27,10 +27,11 @@ var origins = map[string]origin{"key": fromKey, "value": fromValue, "header": fr
 
 // A source is the right side of an entry, ready to read.
 type source struct {
-	text   string // for errors
-	origin origin
-	plain  bool
-	read   expression.Lookup
+	text      string // for errors
+	origin    origin
+	plain     bool
+	keyFields []fieldName // that it reads
+	read      expression.Lookup
 	// missing is what an expression last found missing.
 	missing string
 }
@@ -49,7 +50,9 @@ func (in *input) plainSource(text string) (*source, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s is not a source: %w", expression.Clip(text), err)
 		}
-		return &source{text: text, origin: from, plain: true, read: read}, nil
+		s := &source{text: text, plain: true, read: read}
+		s.note(root, path)
+		return s, nil
 	}
 	return nil, fmt.Errorf("%q is not a source; use %s", expression.Clip(text), sourceForms)
 }
@@ -59,7 +62,7 @@ func (in *input) expressionSource(text string, formats *cql.Formats) (*source, e
 	program, err := expression.Compile(text, expression.Options{
 		Formats: formats,
 		Bind: func(r expression.Reference) (expression.Lookup, error) {
-			s.origin |= origins[r.Root]
+			s.note(r.Root, r.Path)
 			return in.lookup(r)
 		},
 	})
@@ -81,6 +84,13 @@ func (in *input) expressionSource(text string, formats *cql.Formats) (*source, e
 		return v, err
 	}
 	return s, nil
+}
+
+// note records a part of the message that the source reads.
+func (s *source) note(root, path string) {
+	if s.origin |= origins[root]; root == "key" {
+		s.keyFields = append(s.keyFields, newFieldName(path, true))
+	}
 }
 
 // lack says what the message lacked when the source gave absent.

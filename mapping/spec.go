@@ -13,7 +13,7 @@ import (
 type Spec struct {
 	Keyspace, Table string
 
-	Mapping    string // entries, or "auto"
+	Mapping    string // entries, "auto" or "mirror"
 	Query      string
 	Filter     string
 	DeleteWhen string
@@ -22,11 +22,12 @@ type Spec struct {
 	TTLUnit       time.Duration // of TTL and __ttl
 	TimestampUnit time.Duration // of __timestamp
 
-	NullToUnset    bool
-	DeletesEnabled bool
-	InsertOnly     bool
-	MissingFields  string // "error", "unset", or empty for the mapping's default
-	KeyPolicy      string // "key", "value", "position", or empty for the default
+	NullToUnset      bool
+	NullToUnsetGiven bool // it is the user's choice, and not the default
+	DeletesEnabled   bool
+	InsertOnly       bool
+	MissingFields    string // "error", "unset", or empty for the mapping's default
+	KeyPolicy        string // "key", "value", "position", or empty for the default
 
 	Formats *cql.Formats // the topic's locale, zone and time formats
 }

@@ -60,7 +60,7 @@ func (p *Plan) insert(omitted []int) *Statement {
 	} else {
 		options = append(options, s.timestampOption())
 	}
-	if p.times.ttl != nil {
+	if p.times.ttl != nil || p.mirror != nil {
 		options = append(options, "TTL "+s.variable(boundTTL, ttlSlot))
 	} else if p.times.fixedTTL >= 0 {
 		options = append(options, fmt.Sprint("TTL ", p.times.fixedTTL))
@@ -69,12 +69,12 @@ func (p *Plan) insert(omitted []int) *Statement {
 		s.CQL += " USING " + strings.Join(options, " AND ")
 	}
 	if !p.insertOnly {
-		s.guard = p.listGuard()
+		s.guard = p.listGuard(slices.Contains(omitted, p.key[len(p.key)-1]))
 	}
 	return s
 }
 
-// variant returns the insert without the unset tuples, which the driver cannot send.
+// variant returns the insert without the unset tuples, which the driver cannot send, or of static columns alone.
 func (p *Plan) variant(omitted []int) *Statement {
 	p.variantKey = p.variantKey[:0]
 	for _, slot := range omitted {
@@ -124,18 +124,25 @@ func (p *Plan) counterUpdate() *Statement {
 }
 
 // listGuard returns the statement that takes a row's items out of its lists, or nil without lists.
-func (p *Plan) listGuard() *Statement {
-	if p.write != nil {
-		return p.write.guard // variants differ only in their tuples
+func (p *Plan) listGuard(onlyStatic bool) *Statement {
+	guard, made := p.guards[onlyStatic]
+	if !made {
+		guard = p.update("-", true, func(b *binding) bool { return isList(b.Type) && (!onlyStatic || b.Role == cql.Static) })
+		p.guards[onlyStatic] = guard
 	}
-	return p.update("-", true, func(b *binding) bool { return b.Type.Kind == cql.List && b.Type.MultiCell() })
+	return guard
 }
 
-func (p *Plan) rowDelete() *Statement {
+func isList(t *cql.Type) bool { return t.Kind == cql.List && t.MultiCell() }
+
+func (p *Plan) rowDelete() *Statement { return p.deleteFrom(len(p.key)) }
+
+// deleteFrom builds the delete of all that has the first columns of the primary key.
+func (p *Plan) deleteFrom(columns int) *Statement {
 	s := &Statement{CQL: "DELETE FROM " + p.table.String(), Delete: true, Counter: p.table.HasCounter()}
 	if !s.Counter {
 		s.CQL += " USING " + s.timestampOption()
 	}
-	s.CQL += p.where(s, len(p.key))
+	s.CQL += p.where(s, columns)
 	return s
 }

@@ -17,6 +17,7 @@ import (
 const (
 	OpHeader        = "op"
 	TableHeader     = "table"
+	VersionHeader   = "rowVersion"
 	RangeHeader     = "range"
 	TruncatedHeader = "truncated"
 )

@@ -46,7 +46,7 @@ func (c converter) plan(t *Type) (Encoder, error) {
 		return nil, err
 	}
 	keepsEmpty := t.Kind == Text || t.Kind == ASCII || t.Kind == Blob
-	takesVoid := c.exact && !keepsEmpty
+	takesVoid := c.exact && t.IsVoid([]byte{})
 	return func(dst []byte, v *codec.Value) ([]byte, bool, error) {
 		switch {
 		case takesVoid && isText(v) && len(v.Bytes) == 0:

@@ -116,7 +116,7 @@ func (s *sink) mapRecord(r *functions.Record, maxAge time.Duration) (unmapped, e
 		w := s.newWrite(d)
 		if err := d.plan.Apply(&r.Message, &w.row); err != nil {
 			unmapped = joinFaults(unmapped, err)
-			s.failed = append(s.failed, failedRow{d.hash(w.row.PrimaryKey), w.row.PrimaryKey != nil})
+			s.failed = append(s.failed, failedRow{d.hash(w.row.PrimaryKey), d.hash(w.row.PartitionKey), w.row.PrimaryKey != nil})
 			s.recycle(w)
 		} else if w.row.Statement == nil {
 			s.recycle(w)

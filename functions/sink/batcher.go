@@ -37,11 +37,22 @@ func (w *write) alone() bool {
 
 // weigh estimates the row's part in a mutation's size, erring high.
 func (w *write) weigh() int {
+	weight := weighStatement(w.row.Bound, w.guarded)
+	for _, more := range w.row.More {
+		weight += weighStatement(more, false)
+	}
+	return weight
+}
+
+func weighStatement(bound mapping.Bound, guarded bool) int {
 	const rowOverhead, cellOverhead, elementOverhead = 24, 20, 32
 	weight := rowOverhead
-	for i, cell := range w.row.Cells {
+	for i, cell := range bound.Cells {
+		if cell.Unset {
+			continue
+		}
 		weight += cellOverhead + len(cell.Data)
-		t := w.row.Statement.Variables[i].Type
+		t := bound.Statement.Variables[i].Type
 		if len(cell.Data) < 4 || !t.MultiCell() {
 			continue
 		}
@@ -49,7 +60,7 @@ func (w *write) weigh() int {
 		if t.Kind != cql.UDT {
 			elements = int(binary.BigEndian.Uint32(cell.Data))
 		}
-		if w.guarded && t.Kind == cql.List {
+		if guarded && t.Kind == cql.List {
 			elements *= 2
 		}
 		weight += elements * elementOverhead

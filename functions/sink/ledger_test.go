@@ -28,7 +28,7 @@ func (b *book) enter(row uint64, millis int64) int64 {
 	if millis == 0 {
 		return 0
 	}
-	return b.ties.raise(b.ledger, row, millis)
+	return b.ties.raise(b.ledger, row, func() uint64 { return row }, millis)
 }
 
 func (b *book) acknowledged(now time.Time, listened time.Duration, final bool) int64 {

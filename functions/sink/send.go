@@ -148,7 +148,7 @@ func (s *sink) bind(a *attempt, w *write) {
 			}
 		}
 	}
-	a.Statements = append(a.Statements, w.row.Bound)
+	a.Statements = append(append(a.Statements, w.row.Bound), w.row.More...)
 }
 
 func (s *sink) work() {
@@ -257,7 +257,11 @@ func (s *sink) afterRefusal(a *attempt) {
 }
 
 func (s *sink) afterListReadRefusal(a *attempt) {
-	if len(a.Statements) == len(a.writes) { // the read is the user's own
+	unguarded := 0
+	for _, w := range a.writes {
+		unguarded += 1 + len(w.row.More)
+	}
+	if len(a.Statements) == unguarded { // the read is the user's own
 		s.afterRefusal(a)
 		return
 	}

@@ -55,7 +55,7 @@ func (s *sink) stamp(e *entry, unmapped bool, now time.Time, heard time.Duration
 		case w.row.HasOwnTime:
 			s.stampOwn(w, e)
 		case millis != 0:
-			w.time = s.ties.raise(l, w.to.hash(w.row.PrimaryKey), millis)
+			w.time = s.breakTie(w, l, millis)
 			w.guarded = s.mayRepeat(w, r)
 			lower(w.time)
 		default:
@@ -64,10 +64,18 @@ func (s *sink) stamp(e *entry, unmapped bool, now time.Time, heard time.Duration
 	}
 }
 
+// breakTie returns the write time of a record whose own time is millis.
+func (s *sink) breakTie(w *write, l *ledger, millis int64) int64 {
+	if w.row.DeletesMany {
+		return s.ties.fence(l, w.to.hash(w.row.PartitionKey), millis)
+	}
+	return s.ties.raise(l, w.to.hash(w.row.PrimaryKey), func() uint64 { return w.to.hash(w.row.PartitionKey) }, millis)
+}
+
 // A failedRow is a table that a record gives no write for.
 type failedRow struct {
-	row   uint64
-	known bool // the record's key did convert
+	row, partition uint64
+	known          bool // the record's key did convert
 }
 
 // stampFailed finds the times that a record which cannot be mapped would have had. Where its row is
@@ -76,7 +84,7 @@ func (s *sink) stampFailed(l *ledger, millis int64, found func(writeTime int64))
 	unknown := len(s.failed) == 0
 	for _, f := range s.failed {
 		if f.known {
-			found(s.ties.raise(l, f.row, millis))
+			found(s.ties.raise(l, f.row, func() uint64 { return f.partition }, millis))
 		}
 		unknown = unknown || !f.known
 	}
@@ -86,13 +94,14 @@ func (s *sink) stampFailed(l *ledger, millis int64, found func(writeTime int64))
 }
 
 // stampOwn leaves __timestamp untouched. A producer that sends a record twice would then double its
-// lists, so the second copy waits for the first and is guarded.
+// lists, so the second copy waits for the first and is guarded. A mirror's topic may repeat an event
+// at any distance, so there every copy is.
 func (s *sink) stampOwn(w *write, e *entry) {
 	w.time = w.row.OwnTime
-	if w.plan.WritesLists() {
+	if w.plan.WritesLists() && (!w.plan.Mirrors() || w.row.SetsList()) {
 		key := tieKey{row: w.to.hash(w.row.PrimaryKey), time: w.time}
 		w.turn = (key.row + uint64(key.time)) | 1
-		w.guarded = s.ties.add(key, 0).count > 0 || e.redone || s.mayRepeat(w, e.record)
+		w.guarded = w.plan.Mirrors() || s.ties.add(key, 0).count > 0 || e.redone || s.mayRepeat(w, e.record)
 	}
 }
 

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"hash/maphash"
+	"math"
 	"time"
 )
 
@@ -24,6 +25,7 @@ const (
 type tieTable struct {
 	seed              maphash.Seed
 	current, previous map[uint64]tie
+	fencedUntil       int64 // the latest millisecond that has a fence
 }
 
 // tieKey names a row at a time. The ledger is part of it so that a replay counts from zero.
@@ -33,42 +35,89 @@ type tieKey struct {
 	time   int64
 }
 
+// Bits of a tieKey's ledger that make it the key of something other than a row.
+const (
+	fenceBit = 1 << 63 // of a partition: the least count that its rows may get, after a delete of many of them
+	peakBit  = 1 << 62 // of all rows: the highest count that a tie has given
+)
+
 type tie struct {
 	count uint32
 	last  uint32 // the low bits of the latest record's number in its ledger
 }
 
 func newTieTable() *tieTable {
-	return &tieTable{seed: maphash.MakeSeed(), current: map[uint64]tie{}, previous: map[uint64]tie{}}
+	return &tieTable{seed: maphash.MakeSeed(), current: map[uint64]tie{}, previous: map[uint64]tie{}, fencedUntil: math.MinInt64}
+}
+
+func (t *tieTable) get(key tieKey) (found tie, hash uint64) {
+	hash = maphash.Comparable(t.seed, key)
+	found, ok := t.current[hash]
+	if !ok {
+		found = t.previous[hash]
+	}
+	return found, hash
+}
+
+func (t *tieTable) put(hash uint64, count uint32, number uint64) {
+	if len(t.current) >= tieGeneration {
+		t.current, t.previous = t.previous, t.current
+		clear(t.current)
+	}
+	t.current[hash] = tie{count: count, last: uint32(number)}
 }
 
 // add counts the record with this number, and returns the count as it was before.
 func (t *tieTable) add(key tieKey, number uint64) tie {
-	hash := maphash.Comparable(t.seed, key)
-	before, ok := t.current[hash]
-	if !ok {
-		before = t.previous[hash]
-		if len(t.current) >= tieGeneration {
-			t.current, t.previous = t.previous, t.current
-			clear(t.current)
-		}
-	}
-	t.current[hash] = tie{count: before.count + 1, last: uint32(number)}
+	before, hash := t.get(key)
+	t.put(hash, before.count+1, number)
 	return before
+}
+
+// recall returns a count on which the time of the newest record in l depends.
+func (t *tieTable) recall(l *ledger, key tieKey) (count uint32, hash uint64) {
+	before, hash := t.get(key)
+	if before.count > 0 {
+		l.tieBack(uint32(l.taken) - before.last)
+	}
+	return before.count, hash
 }
 
 // raise returns the write time of the newest record in l, whose own time is millis: that time, plus
 // a microsecond for each earlier record that had it on this row. Past a thousand of them, it goes
 // on into the next millisecond, ahead of whatever comes with that one.
-func (t *tieTable) raise(l *ledger, row uint64, millis int64) int64 {
+func (t *tieTable) raise(l *ledger, row uint64, partition func() uint64, millis int64) int64 {
 	l.startCounting()
 	for ; ; millis++ {
-		before := t.add(tieKey{l.id, row, millis}, l.taken)
-		if before.count > 0 {
-			l.tieBack(uint32(l.taken) - before.last)
+		var least uint32
+		if millis <= t.fencedUntil {
+			least, _ = t.recall(l, tieKey{l.id | fenceBit, partition(), millis})
 		}
-		if before.count < microsPerMilli {
-			return millis*microsPerMilli + int64(before.count)
+		count, hash := t.recall(l, tieKey{l.id, row, millis})
+		if count > least {
+			if peak, hash := t.get(tieKey{ledger: l.id | peakBit, time: millis}); count > peak.count {
+				t.put(hash, count, l.taken)
+			}
+		}
+		count = max(count, least)
+		if t.put(hash, count+1, l.taken); count < microsPerMilli {
+			return millis*microsPerMilli + int64(count)
+		}
+		l.interleaved = true
+	}
+}
+
+// fence is raise for a delete of many rows of a partition. It goes above all that those rows can have
+// been given in its millisecond, without knowing which they are, and keeps their later records above it.
+func (t *tieTable) fence(l *ledger, partition uint64, millis int64) int64 {
+	l.startCounting()
+	for ; ; millis++ {
+		t.fencedUntil = max(t.fencedUntil, millis)
+		peak, _ := t.recall(l, tieKey{ledger: l.id | peakBit, time: millis})
+		least, hash := t.recall(l, tieKey{l.id | fenceBit, partition, millis})
+		count := max(peak, least) + 1
+		if t.put(hash, count+1, l.taken); count < microsPerMilli {
+			return millis*microsPerMilli + int64(count)
 		}
 		l.interleaved = true
 	}

@@ -10,3 +10,7 @@ CREATE TABLE shop.lists (id int, n int, shared list<int> STATIC, own list<int>, 
 CREATE TABLE shop.places (id int PRIMARY KEY, spot 'org.apache.cassandra.db.marshal.PointType',
   open 'org.apache.cassandra.db.marshal.DateRangeType', name text);
 CREATE TABLE shop.log (kafka_topic text, partition int, offset bigint, note text, PRIMARY KEY ((kafka_topic, partition), offset));
+CREATE TYPE shop.spot (name text, at tuple<int, int>);
+CREATE TABLE shop.carts (id int, n int, owner text STATIC, seen set<int> STATIC, attrs map<text, int>, items list<int>, pair tuple<int, int>, place spot,
+  PRIMARY KEY (id, n));
+CREATE TABLE shop.events (id int, day int, n int, note text, PRIMARY KEY (id, day, n)) WITH comment = 'x' AND CLUSTERING ORDER BY (day DESC, n ASC);

@@ -89,7 +89,7 @@ func typeOf(info gocql.TypeInfo) *cql.Type {
 func fits(t *cql.Type, info gocql.TypeInfo) bool {
 	switch kind := kindOf(info); {
 	case kind == cql.Custom:
-		return t.Kind == cql.Vector || t.Kind == cql.Duration
+		return t.Kind == cql.Vector || t.Kind == cql.Duration || t.Kind == cql.Custom
 	case kind != t.Kind:
 		return kind == cql.Counter && t.Kind == cql.Bigint
 	}

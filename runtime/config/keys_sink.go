@@ -37,12 +37,12 @@ var sinkKeys = []key{
 }
 
 var tableKeys = []key{
-	{name: "mapping", only: both, kind: kindMapping, doc: "`column=source` entries, or `auto`. Required in a section; `auto` under `route`"},
-	{name: "consistencyLevel", kind: kindChoice, def: "LOCAL_ONE", choices: consistencies, doc: "Of writes and deletes"},
+	{name: "mapping", only: both, kind: kindMapping, doc: "`column=source` entries, `auto`, or in a sink `mirror`. Required in a section; `auto` under `route`"},
+	{name: "consistencyLevel", kind: kindChoice, def: "LOCAL_ONE", choices: consistencies, doc: "Of writes and deletes. Under `mirror` the default is `LOCAL_QUORUM`"},
 	{name: "ttl", kind: kindInt, def: "-1", min: -1, max: math.MaxInt, doc: "Time to live, in `ttlTimeUnit`; -1 for the table's own"},
 	{name: "ttlTimeUnit", kind: kindChoice, def: "SECONDS", choices: timeUnits, doc: "Unit of `ttl` and `__ttl`"},
 	{name: "timestampTimeUnit", kind: kindChoice, def: "MICROSECONDS", choices: timeUnits, doc: "Unit of `__timestamp`"},
-	{name: "nullToUnset", kind: kindBool, def: "true", doc: "A null leaves the column as it is, instead of clearing it"},
+	{name: "nullToUnset", kind: kindBool, def: "true", doc: "A null leaves the column as it is, instead of clearing it. Unless this is set, `auto` does clear for the rows of a cqlflow source"},
 	{name: "deletesEnabled", kind: kindBool, def: "true", doc: "A record whose non-key columns are all null deletes the row"},
 	{name: "query", doc: "CQL to run instead of the generated statement. Needs `deletesEnabled: false`"},
 	{name: "filter", only: both, doc: "An expression; the record is skipped unless it is true"},

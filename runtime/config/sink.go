@@ -155,9 +155,12 @@ func (l *loader) target(key string, spec mapping.Spec) (sink.Target, bool) {
 	spec.TTL = int64(l.number(p + "ttl"))
 	spec.TTLUnit, spec.TimestampUnit = l.unit(p+"ttlTimeUnit"), l.unit(p+"timestampTimeUnit")
 	spec.NullToUnset, spec.DeletesEnabled = l.flag(p+"nullToUnset"), l.flag(p+"deletesEnabled")
-	spec.InsertOnly = l.flag(p + "insertOnly")
+	spec.InsertOnly, spec.NullToUnsetGiven = l.flag(p+"insertOnly"), l.given(p+"nullToUnset")
 	spec.MissingFields, spec.KeyPolicy = l.text(p+"missingFields"), l.text(p+"keyPolicy")
 	target := sink.Target{Spec: spec, Consistency: l.consistency(p + "consistencyLevel"), Key: key}
+	if mapping.IsMirror(spec.Mapping) && !l.given(p+"consistencyLevel") && !l.given(driver+"basic.request.consistency") {
+		target.Consistency = "LOCAL_QUORUM" // so that a repeated list's guard sees the first write
+	}
 
 	if spec.Mapping == "" {
 		if !l.invalid(p + "mapping") {

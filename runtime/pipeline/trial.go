@@ -11,6 +11,7 @@ import (
 	"cqlflow/codec/cql"
 	"cqlflow/functions"
 	"cqlflow/functions/sink"
+	"cqlflow/mapping"
 )
 
 // A Trial prints what records would write.
@@ -36,8 +37,10 @@ func (t *Trial) Show(ctx context.Context, label string, r *functions.Record) err
 		case p.Row.Statement == nil:
 			fmt.Fprintf(out, "%s: nothing is written to %s\n", label, p.Table)
 		default:
-			fmt.Fprintf(out, "%s: %s\n", label, strings.Join(strings.Fields(p.Row.Statement.CQL), " "))
-			printCells(out, &p)
+			for _, bound := range append([]mapping.Bound{p.Row.Bound}, p.Row.More...) {
+				fmt.Fprintf(out, "%s: %s\n", label, strings.Join(strings.Fields(bound.Statement.CQL), " "))
+				printCells(out, bound, p.ClockTimed)
+			}
 		}
 	}
 	if failed {
@@ -48,11 +51,11 @@ func (t *Trial) Show(ctx context.Context, label string, r *functions.Record) err
 	return out.Flush()
 }
 
-func printCells(out io.Writer, p *sink.Preview) {
-	statement := p.Row.Statement
-	for i, cell := range p.Row.Cells {
+func printCells(out io.Writer, bound mapping.Bound, clockTimed bool) {
+	statement := bound.Statement
+	for i, cell := range bound.Cells {
 		variable, text := statement.Variables[i], "(unset)"
-		if p.ClockTimed && statement.IsWriteTime(i) {
+		if clockTimed && statement.IsWriteTime(i) {
 			text = "(the clock)"
 		} else if !cell.Unset {
 			literal, err := cql.AppendLiteral(nil, variable.Type, cell.Data)
