@@ -153,9 +153,9 @@ func (s *source) reject(p *plan, e *change.Event, reason error) error {
 	m := functions.Outgoing{Topic: s.deadLetters, Key: out.take(key)}
 	m.PartitionKey = out.copy(e.PartitionKey)
 	if s.DeadLetterTopic == "" {
-		return fmt.Errorf("the %s of %s with key %s cannot be published to %s: %w; change the table's settings (such as "+
+		return functions.Final(fmt.Errorf("the %s of %s with key %s cannot be published to %s: %w; change the table's settings (such as "+
 			"maxMessageBytes, onOversize or excludeColumns), or set deadLetterTopic to record such changes and go on",
-			e.Op, p.table.Table, expression.Clip(string(m.Key)), p.topicName, reason)
+			e.Op, p.table.Table, expression.Clip(string(m.Key)), p.topicName, reason))
 	}
 	if m.Value, err = json.Marshal(map[string]string{"error": reason.Error()}); err != nil {
 		return err

@@ -79,11 +79,13 @@ func (s *source) takeUpdate(u *commitlog.Update, t *ticket) error {
 
 func (s *source) takeChange(c *Change, t *ticket) error {
 	plans, err := s.catalog.plans(c.Table)
-	if err == nil && plans[0].route == nil {
-		err = s.openTopics(c.Table.Table)
-	}
 	if err != nil {
-		return err
+		return functions.Final(err)
+	}
+	if plans[0].route == nil {
+		if err := s.openTopics(c.Table.Table); err != nil {
+			return err
+		}
 	}
 	s.Stats.Changes.Add(int64(len(c.Events)))
 	switch {
@@ -124,7 +126,7 @@ func (s *source) openTopics(t *cql.Table) (err error) {
 	}
 	table, problem := s.catalog.capture(t)
 	if problem != nil {
-		return errors.New(problem.Message)
+		return functions.Final(errors.New(problem.Message))
 	}
 	for _, stream := range table.streams {
 		if s.Relay == nil {
@@ -132,7 +134,7 @@ func (s *source) openTopics(t *cql.Table) (err error) {
 				return err
 			}
 		}
-		stream.route = s.Stats.route(t.String(), stream.topicName)
+		stream.route = s.Stats.route(t, stream.topicName)
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cqlflow/codec/cql"
 )
 
 // Stats counts what a source has done. It may be read while the source runs, and serves any number of runs.
@@ -33,7 +35,8 @@ type Stats struct {
 
 // A Route counts one table's messages to one topic.
 type Route struct {
-	Table, Topic            string
+	Keyspace                string
+	Table, Topic            string // the former as keyspace.table
 	Published, DeadLettered atomic.Int64
 }
 
@@ -56,7 +59,8 @@ func (s *Stats) Routes() []*Route {
 	return slices.Clone(s.routes)
 }
 
-func (s *Stats) route(table, topic string) *Route {
+func (s *Stats) route(t *cql.Table, topic string) *Route {
+	table := t.String()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.routes {
@@ -64,7 +68,7 @@ func (s *Stats) route(table, topic string) *Route {
 			return r
 		}
 	}
-	r := &Route{Table: table, Topic: topic}
+	r := &Route{Keyspace: t.Keyspace, Table: table, Topic: topic}
 	s.routes = append(s.routes, r)
 	return r
 }

@@ -35,8 +35,8 @@ func Open(ctx context.Context, o Options) (*Log, error) {
 	if !ok {
 		return nil, settingError("cdc.read", "%q is not early, durable or immediate", o.Read)
 	}
-	if !slices.Contains([]string{"", "BACKLOG", "NONE"}, o.FailoverPolicy) {
-		return nil, settingError("cdc.failoverPolicy", "%q is not BACKLOG or NONE", o.FailoverPolicy)
+	if !slices.Contains([]string{"", "BACKLOG", "FULL_SNAPSHOT", "NONE"}, o.FailoverPolicy) {
+		return nil, settingError("cdc.failoverPolicy", "%q is not BACKLOG, FULL_SNAPSHOT or NONE", o.FailoverPolicy)
 	}
 	if o.Discovers == nil {
 		o.Discovers = func(string) bool { return true }

@@ -17,7 +17,7 @@ type Options struct {
 	Directory, StateDirectory string
 	// Read is "early", which is the default, "durable" or "immediate".
 	Read string
-	// FailoverPolicy is "BACKLOG", which is the default, or "NONE" to start at the end of the log.
+	// FailoverPolicy is "NONE" to start at the end of the log. The others resume.
 	FailoverPolicy string
 	// SkipDamage sets a damaged segment aside and goes on, where Next would otherwise fail.
 	SkipDamage bool

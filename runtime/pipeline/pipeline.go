@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cqlflow/functions"
+	"cqlflow/functions/merge"
 	"cqlflow/functions/sink"
 	"cqlflow/functions/source"
 	"cqlflow/runtime/cassandra"
@@ -53,6 +54,8 @@ type Pipeline struct {
 	Stats   sink.Stats
 
 	SourceStats source.Stats
+	ReaderStats source.Stats // of the half that feeds the events topic, while Merging
+	MergeStats  merge.Stats
 	capture     capture
 
 	cluster    *cassandra.Cluster

@@ -3,10 +3,10 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"cqlflow/codec/commitlog"
-	"cqlflow/codec/cql"
 	"cqlflow/functions"
 	"cqlflow/functions/source"
 	"cqlflow/runtime/cassandra"
@@ -19,10 +19,22 @@ const flushTime = 2 * time.Second
 
 // capture is what a source has open.
 type capture struct {
-	peek   bool // leave the log and the state as they are
-	node   *cassandra.Node
-	log    *cdclog.Log
-	tables []*cql.Table
+	peek     bool // leave the log and the state as they are
+	noLog    bool // do not even open them
+	node     *cassandra.Node
+	hostID   string
+	log      atomic.Pointer[cdclog.Log]
+	captured []*commitlog.Table
+	dedup    string // never "auto"
+	merging  atomic.Bool
+
+	backfills backfills
+}
+
+// OpenTables is Open for a source whose log and state are not needed. It cannot then run.
+func (p *Pipeline) OpenTables(ctx context.Context, problems config.Problems) error {
+	p.capture.noLog = true
+	return p.Open(ctx, problems)
 }
 
 // openSource checks the settings against the tables, and opens the log. An error is an outage.
@@ -35,25 +47,25 @@ func (p *Pipeline) openSource(ctx context.Context) (problems config.Problems, er
 	if err != nil {
 		return p.settingProblems(err)
 	}
-	tables := capturedTables(&s.Settings, snapshot)
-	c.tables = nil
-	for _, table := range tables {
-		c.tables = append(c.tables, table.Table)
-	}
-	for _, found := range source.Check(&s.Settings, tables) {
+	c.hostID, c.captured = snapshot.HostID, capturedTables(&s.Settings, snapshot)
+	for _, found := range source.Check(&s.Settings, c.captured) {
 		problems = append(problems, p.Config.Problem(found.Key, found.Message, found.Warning))
 	}
-	if len(c.tables) == 0 && len(s.Named) == 0 && len(s.Include) > 0 {
+	if len(c.captured) == 0 && len(s.Named) == 0 && len(s.Include) > 0 {
 		problems = append(problems, p.Config.Problem("cdc.include", "matches no table that has cdc = true; waiting for one", true))
 	}
-	if s.Directory == "" { // which has been reported
+	if c.dedup, err = p.dedup(ctx); err != nil {
+		return nil, err
+	}
+	if s.Directory == "" || c.noLog { // a merger has none, and a reader without one has been told
 		return problems, nil
 	}
-	c.log, err = cdclog.Open(ctx, cdclog.Options{
+	log, err := cdclog.Open(ctx, cdclog.Options{
 		Directory: s.Directory, StateDirectory: s.StateDirectory, Read: s.Read, FailoverPolicy: s.FailoverPolicy,
 		SkipDamage: s.SkipDamage, Peek: c.peek, Wants: s.Wants, Named: s.Named, Discovers: s.Discovers,
 		Node: c.node, Retry: s.Retry, Log: p.Log,
 	})
+	c.log.Store(log)
 	found, err := p.settingProblems(err)
 	return append(problems, found...), err
 }
@@ -92,35 +104,98 @@ func (p *Pipeline) settingProblems(err error) (problems config.Problems, rest er
 	return nil, err
 }
 
+// A SourceHost is the broker that a source publishes to.
+type SourceHost interface {
+	NewPublisher(ctx context.Context) (functions.Publisher, error)
+	functions.ExchangeHost
+}
+
 // RunSource runs a source until ctx ends, it fails, or it has been idle for untilIdle, if that is
-// not 0. It closes the publisher, and saves the position.
-func (p *Pipeline) RunSource(ctx context.Context, publisher functions.Publisher, untilIdle time.Duration) error {
-	stats := &p.SourceStats
-	err := source.Run(ctx, source.Options{
-		Settings: p.Config.Source.Settings, Log: p.capture.log, Rows: p.cluster.Rows(p.capture.node), Publisher: publisher,
-		Tables: p.capture.tables, UntilIdle: untilIdle, Stats: stats, Logger: p.Log,
+// not 0. It saves the position.
+func (p *Pipeline) RunSource(ctx context.Context, host SourceHost, untilIdle time.Duration) (err error) {
+	defer p.sourceStopped()
+	o, dedup := p.sourceOptions(untilIdle), p.capture.dedup
+	p.capture.merging.Store(dedup == "merge")
+	switch {
+	case dedup == "merge":
+		return p.runMerged(ctx, host, o)
+	case dedup == "primary":
+		o.Owns = p.isFirstReplica
+	case p.Config.Source.Dedup == "auto":
+		defer inBackground(ctx, p.watchReplicas)()
+	}
+	if o.Publisher, err = host.NewPublisher(ctx); err != nil {
+		return err
+	}
+	return p.followLog(ctx, o)
+}
+
+func (p *Pipeline) sourceOptions(untilIdle time.Duration) source.Options {
+	o := source.Options{
+		Settings: p.Config.Source.Settings, Rows: p.cluster.Rows(p.capture.node), UntilIdle: untilIdle, Stats: &p.SourceStats, Logger: p.Log,
 		Started: func() {
 			p.running.Store(true)
-			p.Log.Info("source started", "tables", len(p.capture.tables))
+			p.Log.Info("source started", "tables", len(p.capture.captured), "dedup", p.capture.dedup)
 		},
-	})
-	p.running.Store(false)
+	}
+	for _, table := range p.capture.captured {
+		o.Tables = append(o.Tables, table.Table)
+	}
+	return o
+}
 
+// followLog runs a source on the node's log and the backfill. It closes them, after the publisher.
+func (p *Pipeline) followLog(ctx context.Context, o source.Options) error {
+	backfill, err := p.openBackfill(ctx)
+	if err == nil {
+		if o.Log = p.capture.log.Load(); backfill != nil {
+			o.Backfill = backfill
+		}
+		err = source.Run(ctx, o)
+	}
 	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
 	defer cancel()
-	publisher.Close(flush)
-	err = errors.Join(err, p.capture.log.Close())
-	p.capture.log = nil
-	p.Log.Info("source stopped", "changes", stats.Changes.Load(), "published", stats.Published.Load(),
-		"filtered", stats.Filtered.Load(), "deadLettered", stats.DeadLettered.Load(), "unconfirmed", stats.Unconfirmed.Load())
-	return err
+	if o.Publisher.Close(flush); o.Backfill != nil {
+		err = errors.Join(err, backfill.Close())
+	}
+	return errors.Join(err, p.capture.log.Swap(nil).Close())
+}
+
+func (p *Pipeline) sourceStopped() {
+	p.running.Store(false)
+	stats := &p.SourceStats
+	counts := []any{
+		"changes", stats.Changes.Load(), "published", stats.Published.Load(), "filtered", stats.Filtered.Load(),
+		"deadLettered", stats.DeadLettered.Load(), "unconfirmed", stats.Unconfirmed.Load(),
+	}
+	if p.Merging() {
+		counts = append(counts, "relayed", p.ReaderStats.Relayed.Load(), "duplicates", p.MergeStats.Duplicates.Load())
+	}
+	p.Log.Info("source stopped", counts...)
+}
+
+// SourceLag is how far behind its log, or its share of the events topic, a source is.
+func (p *Pipeline) SourceLag() time.Duration {
+	if p.Merging() {
+		return max(p.ReaderStats.Lag(), p.MergeStats.Lag())
+	}
+	return p.SourceStats.Lag()
+}
+
+// LogStats reports false while no log is open. It is safe from any goroutine.
+func (p *Pipeline) LogStats() (cdclog.Stats, bool) {
+	if log := p.capture.log.Load(); log != nil {
+		return log.Stats(), true
+	}
+	return cdclog.Stats{}, false
 }
 
 func (p *Pipeline) closeSource() {
-	if log := p.capture.log; log != nil {
+	if log := p.capture.log.Swap(nil); log != nil {
 		_ = log.Close() // it has not been read, so there is nothing to save
 	}
 	if p.capture.node != nil {
 		p.capture.node.Close()
+		p.capture.node = nil
 	}
 }

@@ -21,7 +21,10 @@ type TailOptions struct {
 // Tail opens a source, in place of Open, and prints its messages as JSON lines. It changes nothing.
 func (p *Pipeline) Tail(ctx context.Context, problems config.Problems, out io.Writer, o TailOptions) error {
 	s := p.Config.Source
-	p.capture.peek, s.FailoverPolicy = true, "BACKLOG"
+	if !s.Reads {
+		return &InvalidError{config.Problems{p.Config.Problem("cdc.role", "is merger, which has no log to print; add --set cdc.role=reader", false)}}
+	}
+	p.capture.peek, s.FailoverPolicy, s.Dedup = true, "BACKLOG", "none"
 	if o.FromNow {
 		s.FailoverPolicy = "NONE"
 	}
@@ -37,7 +40,10 @@ func (p *Pipeline) Tail(ctx context.Context, problems config.Problems, out io.Wr
 	}
 	lines := json.NewEncoder(out)
 	lines.SetEscapeHTML(false)
-	return p.RunSource(ctx, printer{lines}, o.UntilIdle)
+	defer p.sourceStopped()
+	options := p.sourceOptions(o.UntilIdle)
+	options.Publisher = printer{lines}
+	return p.followLog(ctx, options)
 }
 
 func makePrintable(c *source.Capture) {
