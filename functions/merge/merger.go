@@ -33,6 +33,8 @@ type Options struct {
 	Memory int
 	// Reorder is how long changes are held, to be sorted by write time.
 	Reorder time.Duration
+	// Gather is the least time for which a transaction collects changes before it publishes any.
+	Gather time.Duration
 	// SkipDamage passes over a record that is not a reader's, which otherwise stops the merger.
 	SkipDamage bool
 	// Finished, unless it is nil, is asked before the merger calls itself caught up. It costs a
@@ -161,7 +163,7 @@ func (m *Merger) transact(ctx context.Context) error {
 	}
 	m.open = true
 	for began := time.Now(); !m.mustHurry(); {
-		left := m.Reorder - time.Since(began)
+		left := max(m.Reorder, m.Gather) - time.Since(began)
 		some, err := m.receive(ctx, max(min(left, tickInterval), gatherPause))
 		if err != nil {
 			return err
@@ -180,12 +182,18 @@ func (m *Merger) transact(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	m.acknowledge()
+	for a, p := range m.partitions {
+		if len(p.items) > 0 { // that of a lost assignment aborts the transaction
+			m.Exchange.Ack(a, p.items[len(p.items)-1].receipt)
+			p.items = nil
+		}
+	}
 	err := m.Exchange.Commit(ctx)
 	if m.open = false; errors.Is(err, functions.ErrAborted) {
 		m.Log.Info("a transaction was aborted; its changes come again", "reason", err)
-		return nil
+		err = nil
 	}
+	m.acknowledge()
 	return err
 }
 
@@ -253,7 +261,9 @@ func (m *Merger) handOver(ctx context.Context, all bool) error {
 				m.serial++
 				it.serial, it.entry = m.serial, nil
 			case <-ticker.C:
-				m.acknowledge()
+				if !m.open {
+					m.acknowledge()
+				}
 			case <-ctx.Done():
 				return ctx.Err()
 			}

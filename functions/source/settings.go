@@ -4,6 +4,7 @@ package source
 
 import (
 	"regexp"
+	"slices"
 	"time"
 
 	"cqlflow/codec/cql"
@@ -77,6 +78,16 @@ func (s *Settings) Captures(keyspace, table string) (captures []Capture) {
 		return []Capture{s.Discovered}
 	}
 	return captures
+}
+
+// LimitNet cuts every netting window to a limit, and returns the longest that there was.
+func (s *Settings) LimitNet(limit time.Duration) time.Duration {
+	longest := s.Discovered.Net
+	s.Discovered.Net, s.Named = min(longest, limit), slices.Clone(s.Named)
+	for i, named := range s.Named {
+		longest, s.Named[i].Net = max(longest, named.Net), min(named.Net, limit)
+	}
+	return longest
 }
 
 func matchesAny(patterns []*regexp.Regexp, name string) bool {

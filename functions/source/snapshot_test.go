@@ -25,7 +25,7 @@ func TestABackfilledRowNeverReplacesANewerOne(t *testing.T) {
 		if r.want(`"v":"untouched"..op=snapshot`); r.Stats.Reads.Load() != 0 {
 			t.Error("a row that had not changed was read again")
 		}
-		r.holds(stored(1, 1, "new", 5))
+		r.holds(stored(1, 1, "new", 5), stored(2, 1, "new", 5))
 		r.write(update(1, 1, "new", 5))
 		r.log(snapshot(1, 1, "old", 1, scanned))
 		r.log(snapshot(2, 1, "old", 1, Stale))

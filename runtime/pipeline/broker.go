@@ -39,9 +39,5 @@ func (p *Pipeline) RunStandalone(ctx context.Context, untilIdle time.Duration) e
 	if p.Config.Source == nil {
 		return p.Run(ctx, client, untilIdle)
 	}
-	publisher, err := client.NewPublisher(ctx)
-	if err != nil {
-		return err
-	}
-	return p.RunSource(ctx, publisher, untilIdle)
+	return p.RunSource(ctx, client, untilIdle)
 }

@@ -16,8 +16,12 @@ import (
 	"cqlflow/runtime/cassandra"
 )
 
-// replicaCheckInterval is how often a source that found one replica looks whether there are more.
-const replicaCheckInterval = 30 * time.Second
+const (
+	// replicaCheckInterval is how often a source that found one replica looks whether there are more.
+	replicaCheckInterval = 30 * time.Second
+	// transactionalNet is time enough to fold the changes that a transaction has gathered.
+	transactionalNet = 250 * time.Millisecond
+)
 
 // dedup returns what cdc.dedup comes to for the captured tables. Tables that are yet to be discovered may
 // have as many replicas as there are nodes. An error is an outage.
@@ -153,6 +157,9 @@ func (p *Pipeline) runMerger(ctx context.Context, host SourceHost, o source.Opti
 	}
 	if o.UntilIdle > 0 {
 		options.Finished = func() bool { return !reading.Load() }
+	}
+	if exchange.Transactional() { // a transaction that stayed open for a netting window could time out
+		options.Gather = o.LimitNet(transactionalNet)
 	}
 	merger := merge.Start(ctx, options)
 	o.Log, o.Publisher, o.OnUnconfirmed = merger, exchange.Publisher(), merger.Forget
