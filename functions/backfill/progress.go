@@ -1,6 +1,9 @@
 package backfill
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // The states of a table's backfill.
 const (
@@ -19,3 +22,19 @@ type Progress struct {
 	Fraction float64       `json:"fraction"` // of this process's share of the ring, from 0 to 1
 	Left     time.Duration `json:"left"`     // an estimate; 0 until there is one
 }
+
+// Ended reports whether nothing more will be sent.
+func (p Progress) Ended() bool { return p.State == Done || p.State == Dropped }
+
+func (p Progress) String() string {
+	text := fmt.Sprintf("%s: %s, %d rows", p.Table, p.State, p.Rows)
+	if !p.Ended() {
+		text += ", " + percent(p.Fraction)
+	}
+	if p.Left > 0 {
+		text += fmt.Sprintf(", %s left", p.Left)
+	}
+	return text
+}
+
+func percent(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }

@@ -58,11 +58,24 @@ func (rs Ranges) minus(other Ranges) (rest Ranges) {
 	return rest
 }
 
-// share returns the part of the ring that the tokens make up, from 0 to 1.
-func (rs Ranges) share() float64 {
-	var width uint64
+// cut divides the tokens into ranges of which none is much more than one part in so many. They may touch.
+func (rs Ranges) cut(parts uint64) (pieces []Range) {
+	most := rs.width()/parts + 1
+	for _, r := range rs {
+		for ; r.width() > most; r.After += int64(most) {
+			pieces = append(pieces, Range{r.After, r.After + int64(most)})
+		}
+		pieces = append(pieces, r)
+	}
+	return pieces
+}
+
+func (rs Ranges) width() (width uint64) {
 	for _, r := range rs {
 		width += r.width()
 	}
-	return float64(width) / math.MaxUint64
+	return width
 }
+
+// share returns the part of the ring that the tokens make up, from 0 to 1.
+func (rs Ranges) share() float64 { return float64(rs.width()) / math.MaxUint64 }

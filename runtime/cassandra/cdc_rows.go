@@ -41,17 +41,26 @@ type tableNow struct {
 
 // Read visits a selection's rows, asking one of their replicas.
 func (r *Rows) Read(ctx context.Context, s source.Selection, visit func(*source.StoredRow) bool) error {
-	began, visited := time.Now(), false
-	trustedFrom := began.Add(-columnsLife)
-	for d := dialect(r.dialect.Load()); ; {
-		plan, err := r.plan(ctx, s.Table, trustedFrom)
-		if plan == nil {
-			return err
-		}
+	return r.withPlan(ctx, s.Table, func(plan *readPlan, d dialect) (visited bool, err error) {
 		err = r.readAll(ctx, plan, s, d, func(row *source.StoredRow) bool {
 			visited = true
 			return visit(row)
 		})
+		return visited, err
+	})
+}
+
+// withPlan calls read, unless the table is gone. While the server refuses and no row has been visited, it calls
+// it again with a fresher plan, and then with an older dialect.
+func (r *Rows) withPlan(ctx context.Context, table *commitlog.Table, read func(*readPlan, dialect) (visited bool, err error)) error {
+	began := time.Now()
+	trustedFrom := began.Add(-columnsLife)
+	for d := dialect(r.dialect.Load()); ; {
+		plan, err := r.plan(ctx, table, trustedFrom)
+		if plan == nil {
+			return err
+		}
+		visited, err := read(plan, d)
 		invalid := hasCode(err, gocql.ErrCodeInvalid) || hasCode(err, gocql.ErrCodeSyntax)
 		switch {
 		case err == nil:
@@ -62,13 +71,13 @@ func (r *Rows) Read(ctx context.Context, s source.Selection, visit func(*source.
 		case invalid && !visited && trustedFrom.Before(began):
 			trustedFrom = began
 		case invalid && (visited || missingSchema.MatchString(serverMessage(err))): // it is changing, or the coordinator lags
-			return fmt.Errorf("reading %s: %w", s.Table, err)
+			return fmt.Errorf("reading %s: %w", table, err)
 		case invalid && d < noCollections:
 			d++
 		case invalid, hasCode(err, gocql.ErrCodeUnauthorized):
-			return &source.RefusedError{Err: fmt.Errorf("reading %s: %w", s.Table, err)}
+			return &source.RefusedError{Err: fmt.Errorf("reading %s: %w", table, err)}
 		default:
-			return fmt.Errorf("reading %s: %w", s.Table, err)
+			return fmt.Errorf("reading %s: %w", table, err)
 		}
 	}
 }

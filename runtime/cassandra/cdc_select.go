@@ -78,8 +78,12 @@ func (p *readPlan) selectClause(static bool, d dialect) (string, []selector) {
 			terms, selectors = append(terms, function+"("+p.names[i]+")"), append(selectors, selector{i, true})
 		}
 	}
+	return p.selectFrom(terms) + " WHERE ", selectors
+}
+
+func (p *readPlan) selectFrom(terms []string) string {
 	// The id keeps the driver from using what it learnt of an earlier table of this name.
-	return fmt.Sprintf("SELECT /*%s*/ %s FROM %s WHERE ", p.table.ID, strings.Join(terms, ", "), p.table), selectors
+	return fmt.Sprintf("SELECT /*%s*/ %s FROM %s", p.table.ID, strings.Join(terms, ", "), p.table)
 }
 
 // A slice is the rows with some leading key values and, in the next column, a value between two bounds

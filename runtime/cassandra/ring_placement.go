@@ -66,9 +66,6 @@ func (p *Placement) IsFirst(partitionKey []byte) bool {
 // FirstRanges returns the tokens for which IsFirst is true, in order.
 func (p *Placement) FirstRanges() backfill.Ranges { return p.ranges(p.first) }
 
-// LocalRanges returns the tokens of which the datacenter has a replica, in order.
-func (p *Placement) LocalRanges() backfill.Ranges { return p.ranges(p.held) }
-
 func (p *Placement) ranges(chosen []bool) (ranges backfill.Ranges) {
 	if len(p.tokens) == 0 {
 		return backfill.Ranges{backfill.WholeRing}

@@ -1,0 +1,103 @@
+package backfill
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"cqlflow/codec/commitlog"
+)
+
+// A job is a backfill that this run works on. The Log's mutex guards it.
+type job struct {
+	Record
+	id        commitlog.TableID
+	keyspace  string
+	notBefore time.Time
+	forgotten bool // the table is no longer captured, so the job is not saved
+	// stop is nil until the scan begins.
+	stop context.CancelFunc
+	// The time left is judged from what has been done since began.
+	began       time.Time
+	beganAt     float64
+	retrying int
+	outstanding int // rows that the source has, and the broker has not
+
+	// largestRow is the size of the largest row lately, or 0 before the first. It needs no lock.
+	largestRow atomic.Int64
+}
+
+// acknowledge notes that the broker has a batch.
+func (j *job) acknowledge(m *mark, now time.Time) {
+	j.Rows += int64(m.rows)
+	if m.last {
+		j.end(Done)
+		return
+	}
+	j.Sent = j.Sent.Union(Ranges{m.covers})
+	j.measure()
+	if gained := j.Fraction - j.beganAt; gained > 0 {
+		const longest = 10_000 * time.Hour // the first rows of a huge table could overflow a Duration
+		left := float64(now.Sub(j.began)) * (1 - j.Fraction) / gained
+		j.Left = time.Duration(min(left, float64(longest))).Round(time.Second)
+	}
+}
+
+// wait counts the reads that are being tried again.
+func (j *job) wait(change int) {
+	switch j.retrying += change; {
+	case j.Ended():
+	case j.retrying > 0:
+		j.State = Waiting
+	default:
+		j.State = Running
+	}
+}
+
+func (j *job) measure() {
+	if owed := j.Owed.share(); owed > 0 {
+		j.Fraction = min(j.Sent.share()/owed, 1)
+	}
+}
+
+func (j *job) end(state string) {
+	if j.State, j.Sent, j.Left = state, nil, 0; state == Done {
+		j.Fraction = 1
+	}
+	if j.stop != nil {
+		j.stop()
+	}
+}
+
+const (
+	// pageBytes is what a page should come to. The server pages by rows, so that is aimed at by the size of
+	// those before, and mostRows bounds the harm when they were no guide.
+	pageBytes = 1 << 20
+	firstRows = 8
+	mostRows  = 256
+)
+
+func (j *job) pageRows() int {
+	largest := j.largestRow.Load()
+	if largest == 0 {
+		return firstRows
+	}
+	return int(max(1, min(pageBytes/largest, mostRows)))
+}
+
+// sized learns from a page. One large row is forgotten over some dozens of them.
+func (j *job) sized(page *Page) {
+	if len(page.Rows) == 0 {
+		return
+	}
+	largest := j.largestRow.Load()
+	largest -= largest / 16
+	for _, row := range page.Rows {
+		size := 0
+		for _, c := range row.Columns {
+			size += len(c.Data) + len(c.WriteTime) + len(c.TTL)
+		}
+		largest = max(largest, int64(size), 1)
+	}
+	j.largestRow.Store(largest)
+}
