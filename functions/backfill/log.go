@@ -143,7 +143,7 @@ func (l *Log) Commit(p source.Position) {
 		}
 		l.changed = true
 		if m.job.acknowledge(m, now); m.last {
-			l.Logger.Info("backfill finished", "table", m.job.Table, "rows", m.job.Rows, "took", now.Sub(m.job.began).Round(time.Millisecond))
+			l.Logger.Info("backfill finished", "table", m.job.Table, "rows", m.job.Rows, "took", now.Sub(m.job.began).Round(time.Millisecond).String())
 		}
 	}
 	signal(l.committed)

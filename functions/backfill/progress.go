@@ -2,6 +2,7 @@ package backfill
 
 import (
 	"fmt"
+	"log/slog"
 	"time"
 )
 
@@ -35,6 +36,15 @@ func (p Progress) String() string {
 		text += fmt.Sprintf(", %s left", p.Left)
 	}
 	return text
+}
+
+// Report logs the backfills that are under way.
+func Report(log *slog.Logger, progress []Progress) {
+	for _, p := range progress {
+		if p.State == Running || p.State == Waiting {
+			log.Info("backfill "+p.State, "table", p.Table, "rows", p.Rows, "done", percent(p.Fraction), "left", p.Left.String())
+		}
+	}
 }
 
 func percent(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }

@@ -23,8 +23,6 @@ const (
 	pagesPerSecond = 20
 )
 
-var errGone = errors.New("the table is gone")
-
 // scanAll scans one table after another.
 func (l *Log) scanAll() {
 	for l.work.Err() == nil {
@@ -38,11 +36,7 @@ func (l *Log) scanAll() {
 			}
 			continue
 		}
-		switch err := l.scanTable(ctx, j); {
-		case err == nil, ctx.Err() != nil:
-		case errors.Is(err, errGone):
-			l.update(func() { l.abandon(j) })
-		default:
+		if err := l.scanTable(ctx, j); err != nil && ctx.Err() == nil {
 			l.fail(fmt.Errorf("backfill of %s: %w", j.Table, err))
 		}
 	}
@@ -126,7 +120,7 @@ func (l *Log) read(ctx context.Context, j *job, q *Query) (page *Page, began tim
 	if q.Rows = j.pageRows(); l.Rate > 0 {
 		q.Rows = max(1, min(q.Rows, l.Rate/pagesPerSecond))
 	}
-	err = l.patiently(ctx, j, func() (err error) {
+	attempt := func() (err error) {
 		began = time.Now()
 		if q.Table = l.table(j.id); q.Table == nil {
 			return nil
@@ -137,15 +131,18 @@ func (l *Log) read(ctx context.Context, j *job, q *Query) (page *Page, began tim
 			q.Rows = max(1, q.Rows/2) // it may have been too much to read in time
 		}
 		return err
-	})
-	switch {
-	case err != nil:
-		return nil, began, err
-	case page == nil:
-		return nil, began, errGone
 	}
-	j.sized(page)
-	return page, began, nil
+	for {
+		if err := l.patiently(ctx, j, attempt); err != nil {
+			return nil, began, err
+		}
+		if page != nil {
+			j.sized(page)
+			return page, began, nil
+		}
+		// Either the node has yet to create the table, or the survey will find it dropped and end the job.
+		sleep(ctx, surveyInterval)
+	}
 }
 
 // window allows a second's worth of rows to await the broker, besides those that are held for netting.

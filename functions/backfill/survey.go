@@ -38,11 +38,7 @@ func (l *Log) watch() {
 		if unsaved != nil {
 			l.Logger.Error("a restart would repeat backfilled rows", "error", unsaved)
 		}
-		for _, p := range l.Progress() {
-			if p.State == Running || p.State == Waiting {
-				l.Logger.Info("backfill "+p.State, "table", p.Table, "rows", p.Rows, "done", percent(p.Fraction), "left", p.Left)
-			}
-		}
+		Report(l.Logger, l.Progress())
 	}
 }
 
@@ -65,9 +61,12 @@ func (l *Log) surveyTables() {
 		}
 	}
 	for _, j := range l.jobs {
-		if !captured[j.id] && !j.forgotten {
-			j.forgotten, l.changed = true, true
-			l.abandon(j)
+		if captured[j.id] || j.forgotten {
+			continue
+		}
+		if j.forgotten, l.changed = true, true; !j.Ended() {
+			l.Logger.Warn("backfill abandoned, as the table was dropped or is no longer captured", "table", j.Table, "rows", j.Rows)
+			j.end(Dropped)
 		}
 	}
 }
@@ -114,13 +113,6 @@ func (l *Log) enqueue(t *commitlog.Table, r Record) *job {
 	l.jobs, l.changed = append(l.jobs, j), true
 	signal(l.queued)
 	return j
-}
-
-func (l *Log) abandon(j *job) {
-	if !j.Ended() {
-		l.Logger.Warn("backfill abandoned, as the table was dropped or is no longer captured", "table", j.Table, "rows", j.Rows)
-		j.end(Dropped)
-	}
 }
 
 func (l *Log) surveyRequests() {
