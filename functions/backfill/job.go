@@ -20,7 +20,7 @@ type job struct {
 	// The time left is judged from what has been done since began.
 	began       time.Time
 	beganAt     float64
-	retrying int
+	retrying    int
 	outstanding int // rows that the source has, and the broker has not
 
 	// largestRow is the size of the largest row lately, or 0 before the first. It needs no lock.
