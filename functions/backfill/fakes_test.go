@@ -22,7 +22,7 @@ import (
 )
 
 func newTable(id byte) *commitlog.Table {
-	number := &cql.Type{Kind: cql.BigInt}
+	number := &cql.Type{Kind: cql.Bigint}
 	return &commitlog.Table{ID: commitlog.TableID{id}, Table: &cql.Table{Keyspace: "ks", Name: fmt.Sprint("t", id), Columns: []cql.Column{
 		{Name: "p", Type: number, Role: cql.PartitionKey}, {Name: "c", Type: number, Role: cql.Clustering},
 		{Name: "s", Type: number, Role: cql.Static}, {Name: "v", Type: &cql.Type{Kind: cql.Blob}, Role: cql.Regular},
