@@ -47,7 +47,7 @@ func TestSnapshots(t *testing.T) {
 		"two TTLs": {row: storedRow([]any{"v", `"a"`, 5, 60}, []any{"w", "2", 5, 0}),
 			want: "{snapshot,ts:5,set:{w:2}}\n{snapshot,ts:5,ttl:60,expiresAt:1060,set:{v:a}}"},
 		"elements": {
-			row: storedRow([]any{"e", "[1,2,3]", 5, 0, 6, 0, 5, 0}, []any{"m", `{"a":"x","b":"y"}`, 6, 0, 6, 9}, []any{"u", `{"y":2}`, 0, 0, 5, 0}),
+			row: storedRow([]any{"e", "[1,2,3]", 5, 0, 6, 0, 5, 0}, []any{"m", `{"a":"x","b":"y"}`, 6, 0, 6, 9}, []any{"u", `{"x":null,"y":2}`, 0, 0, 5, 0}),
 			want: "{snapshot,ts:5,add:{e:[1,3],u:{y:2}}}\n{snapshot,ts:6,add:{e:[2],m:{a:x}}}\n" +
 				"{snapshot,ts:6,ttl:9,expiresAt:1009,add:{m:{b:y}}}",
 		},
