@@ -55,7 +55,7 @@ func TestSnapshots(t *testing.T) {
 		"a list that lasts": {row: storedRow([]any{"l", `["a","b","c"]`, 5, 9, 5, 0, 6, 9}), want: "{snapshot,ts:6,set:{l:[a,b,c]}}"},
 		"no times given":    {row: storedRow([]any{"v", `"a"`, 5, 0}, []any{"e", "[1,2]"}), want: "{snapshot,ts:0,set:{e:[1,2]}}\n{snapshot,ts:5,set:{v:a}}"},
 		"whole": {row: storedRow([]any{"s", `"x"`, 4, 0}, []any{"v", `"a"`, 6, 0}, []any{"e", "[1,2]"}), whole: true,
-			want: "{snapshot,ts:6,set:{s:x,v:a,e:[1,2]}}"},
+			want: "{snapshot,ts:6,set:{e:[1,2],s:x,v:a}}"},
 	} {
 		s := Snapshotter{Table: orders, Whole: c.whole, Now: 1000}
 		if got := terse(describe(must(s.Row(number(1), c.row))...)); got != c.want {
