@@ -77,7 +77,9 @@ func TestBackfillOfEveryType(t *testing.T) {
 				delete(topics, "change")
 				maps.DeleteFunc(w.configs, func(key string, _ any) bool { return strings.HasPrefix(key, "topic."+w.changeTopic) })
 			}
-			w.write(400)
+			if w.write(400); m.name == onKafka.name {
+				defer w.wantMirrorOf(w.wide, w.capture("mirror", w.wide.name, "change"))
+			}
 			w.exec("INSERT INTO $ks.wide (p, q, st) VALUES (99, 99, 'no rows')", "INSERT INTO $ks.wide (p, q, c, d) VALUES (98, 98, 0, 0)")
 			w.awaitLogged()
 			cqlflow(t, 0, "run", w.file(), "--until-idle", "200ms")
@@ -89,6 +91,16 @@ func TestBackfillOfEveryType(t *testing.T) {
 			}
 		})
 	}
+}
+
+// wantMirrorOf has a sink apply a table's topic to a copy.
+func (w *workload) wantMirrorOf(table *workTable, topic string) {
+	sink := newJob(w.t, w.mode, w.node)
+	sink.exec("CREATE TYPE $ks.place (city text, zip int)", table.create("copy", "cdc = false"))
+	sink.topics = []string{topic}
+	sink.section(topic, "copy", "mirror")
+	sink.drain()
+	wantMirrored(w.t, w.table(table.name), sink.table("copy"))
 }
 
 func (w *workload) wantSnapshotsToEqualTables(content string, messages []message) {
