@@ -53,12 +53,12 @@ func TestBackfillCommand(t *testing.T) {
 func TestBackfillFollowsTheSchema(t *testing.T) {
 	j := newBackfillJob(t, onPulsar)
 	j.createNumbered("altered", 400, "")
-	j.createNumbered("dropped", 20_000, "")
 	j.set("cdc.include", j.name+`\.(created|altered|dropped)`).set("cdc.backfillRate", 100)
 	j.awaitLogged()
 	source, topic := j.launch(), j.name+"."+j.name+"."
 
 	j.createNumbered("created", 10, " WITH cdc = true")
+	j.createNumbered("dropped", 10_000, "")
 	j.exec("ALTER TABLE $ks.altered WITH cdc = true")
 	awaitOutput(t, source, "backfill started")
 	j.exec("ALTER TABLE $ks.altered ADD w int", "ALTER TABLE $ks.altered DROP v", "ALTER TABLE $ks.dropped WITH cdc = true")

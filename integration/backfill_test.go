@@ -22,7 +22,6 @@ func newBackfillJob(t *testing.T, m mode) *sourceJob {
 	t.Parallel()
 	j := newSourceJob(t, m, servers.SharedCassandra(t))
 	j.set("cdc.directory", mirrorDirectory(t, j.node.CDCDirectory())).set("cdc.backfill", true).set("cdc.failoverPolicy", "NONE")
-	t.Cleanup(func() { j.exec("DROP KEYSPACE $ks") })
 	return j
 }
 
@@ -185,7 +184,9 @@ func TestBackfillResumesAfterAKill(t *testing.T) {
 	for _, m := range standalone {
 		t.Run(m.name, func(t *testing.T) {
 			j := newBackfillJob(t, m)
-			j.createNumbered("t", rows, "")
+			if j.createNumbered("t", rows, ""); err == nil {
+				t.Cleanup(func() { j.exec("DROP KEYSPACE $ks") }) // it may be large
+			}
 			j.exec("ALTER TABLE $ks.t WITH cdc = true")
 			topic := j.capture("out", "t", "row")
 			j.set("cdc.backfillRate", rate)

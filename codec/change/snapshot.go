@@ -99,7 +99,7 @@ func (s *Snapshotter) gather(row []Stored, role cql.Role) error {
 		column, stored := &s.Table.Columns[i], &row[i]
 		switch {
 		case stored.Data == nil, column.Role != role && (!s.Whole || column.Role != cql.Static):
-		case s.Whole || !column.Type.MultiCell() || stored.WriteTime == nil:
+		case s.Whole || !column.Type.MultiCell() || len(stored.WriteTime) <= 8: // too short for a list of times
 			s.pieces = append(s.pieces, newPiece(i, stored))
 		default:
 			if err := s.gatherElements(i, stored); err != nil {

@@ -14,7 +14,6 @@ type job struct {
 	id        commitlog.TableID
 	keyspace  string
 	notBefore time.Time
-	forgotten bool // the table is no longer captured, so the job is not saved
 	// stop is nil until the scan begins.
 	stop context.CancelFunc
 	// The time left is judged from what has been done since began.

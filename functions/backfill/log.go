@@ -35,9 +35,10 @@ type Log struct {
 	answered []Request             // to be removed once the state is saved
 
 	mu      sync.Mutex
-	resting State  // of the tables that have no job
-	jobs    []*job // at most one for a table
-	marks   []mark // of the entries that are not committed
+	resting State                      // of the tables that have no job
+	jobs    []*job                     // at most one for a table
+	current map[commitlog.TableID]*job // those of them whose tables are still captured
+	marks   []mark                     // of the entries that are not committed
 	serial  uint64
 	changed bool
 }
@@ -66,7 +67,7 @@ func Open(ctx context.Context, o Options) (*Log, error) {
 		return nil, err
 	}
 	l := &Log{Options: o, batches: make(chan *batch), committed: make(chan struct{}, 1), queued: make(chan struct{}, 1),
-		resting: saved, unknown: map[Request]time.Time{}}
+		resting: saved, current: map[commitlog.TableID]*job{}, unknown: map[Request]time.Time{}}
 	l.surveyTables()
 	l.surveyRequests()
 	if err := l.save(); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"cqlflow/codec/change"
 	"cqlflow/codec/cql"
+	"cqlflow/functions"
 	"cqlflow/functions/source"
 )
 
@@ -37,6 +38,9 @@ func (l *Log) scanAll() {
 			continue
 		}
 		if err := l.scanTable(ctx, j); err != nil && ctx.Err() == nil {
+			if isRefusal(err) {
+				err = functions.Final(fmt.Errorf("%w; allow the read, or set backfill: false for the table", err))
+			}
 			l.fail(fmt.Errorf("backfill of %s: %w", j.Table, err))
 		}
 	}
@@ -193,6 +197,11 @@ func (l *Log) hand(ctx context.Context, b *batch) error {
 	}
 }
 
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*source.RefusedError](err)
+	return refused
+}
+
 // patiently waits out an outage.
 func (l *Log) patiently(ctx context.Context, j *job, attempt func() error) error {
 	if err := ctx.Err(); err != nil {
@@ -209,7 +218,7 @@ func (l *Log) patiently(ctx context.Context, j *job, attempt func() error) error
 		}
 	}()
 	return l.Settings.Retry.Do(ctx, attempt, func(err error) bool {
-		if _, refused := errors.AsType[*source.RefusedError](err); refused {
+		if isRefusal(err) {
 			return false
 		}
 		l.Logger.Warn("a backfill is waiting for Cassandra", "table", j.Table, "error", err)

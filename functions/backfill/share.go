@@ -60,7 +60,7 @@ func (l *Log) checkShares() {
 func (l *Log) finishedShare(id commitlog.TableID, add Ranges) Ranges {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	record, j := l.resting[id], l.jobFor(id)
+	record, j := l.resting[id], l.current[id]
 	if j != nil {
 		record = j.Record
 	}

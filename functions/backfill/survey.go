@@ -60,11 +60,12 @@ func (l *Log) surveyTables() {
 			l.changed = true
 		}
 	}
-	for _, j := range l.jobs {
-		if captured[j.id] || j.forgotten {
+	for id, j := range l.current {
+		if captured[id] {
 			continue
 		}
-		if j.forgotten, l.changed = true, true; !j.Ended() {
+		delete(l.current, id)
+		if l.changed = true; !j.Ended() {
 			l.Logger.Warn("backfill abandoned, as the table was dropped or is no longer captured", "table", j.Table, "rows", j.Rows)
 			j.end(Dropped)
 		}
@@ -73,7 +74,7 @@ func (l *Log) surveyTables() {
 
 func (l *Log) consider(c Captured) {
 	saved, known := l.resting[c.Table.ID]
-	if known && l.opened || l.jobFor(c.Table.ID) != nil {
+	if known && l.opened || l.current[c.Table.ID] != nil {
 		return
 	}
 	byDefault := slices.ContainsFunc(l.Settings.Captures(c.Table.Keyspace, c.Table.Name), func(c source.Capture) bool { return c.Backfill })
@@ -92,13 +93,6 @@ func (l *Log) consider(c Captured) {
 
 func nameOf(t *commitlog.Table) string { return t.Keyspace + "." + t.Name }
 
-func (l *Log) jobFor(id commitlog.TableID) *job {
-	if i := slices.IndexFunc(l.jobs, func(j *job) bool { return j.id == id && !j.forgotten }); i >= 0 {
-		return l.jobs[i]
-	}
-	return nil
-}
-
 // enqueue starts a job, in place of any that the table had.
 func (l *Log) enqueue(t *commitlog.Table, r Record) *job {
 	l.jobs = slices.DeleteFunc(l.jobs, func(old *job) bool {
@@ -110,7 +104,7 @@ func (l *Log) enqueue(t *commitlog.Table, r Record) *job {
 	r.Table, r.State, r.Left = nameOf(t), Queued, 0
 	j := &job{Record: r, id: t.ID, keyspace: t.Keyspace}
 	delete(l.resting, t.ID)
-	l.jobs, l.changed = append(l.jobs, j), true
+	l.jobs, l.current[t.ID], l.changed = append(l.jobs, j), j, true
 	signal(l.queued)
 	return j
 }
@@ -142,7 +136,7 @@ func (l *Log) surveyRequests() {
 }
 
 func (l *Log) grant(table *commitlog.Table, r Request) {
-	record, j := l.resting[r.Table], l.jobFor(r.Table)
+	record, j := l.resting[r.Table], l.current[r.Table]
 	if j != nil {
 		if record = j.Record; !j.Ended() && (j.Everything || r.OwnShare) {
 			j.Requested = true
@@ -165,10 +159,8 @@ func (l *Log) save() error {
 	if l.changed {
 		state, l.changed = State{}, false
 		maps.Copy(state, l.resting)
-		for _, j := range l.jobs {
-			if !j.forgotten {
-				state[j.id] = j.Record
-			}
+		for id, j := range l.current {
+			state[id] = j.Record
 		}
 	}
 	l.mu.Unlock()
