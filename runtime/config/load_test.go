@@ -191,7 +191,7 @@ func TestExamplesLoad(t *testing.T) {
 	secrets := filepath.Dir(writeFile(t, "ca.pem", newAuthority().pem()))
 	check(t, os.WriteFile(filepath.Join(secrets, "cassandra-password"), []byte("p\n"), 0o600))
 	for _, file := range must(os.ReadDir("../../configs")) {
-		if extension := filepath.Ext(file.Name()); extension != ".cql" && extension != ".jsonl" {
+		if extension := filepath.Ext(file.Name()); extension != ".cql" && extension != ".jsonl" && file.Name() != "schema.json" {
 			_, problems := Load("../../configs/"+file.Name(), Options{Environ: []string{"SECRETS=" + secrets, "KAFKA_PASSWORD=p"}})
 			wantProblems(t, problems)
 		}

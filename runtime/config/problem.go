@@ -40,3 +40,24 @@ type Problems []Problem
 func (ps Problems) Fatal() bool {
 	return slices.ContainsFunc(ps, func(p Problem) bool { return !p.Warning })
 }
+
+// SpareBroker reports whether the keys of the connections to the broker and the registry were all
+// valid. If not, a default may stand in for an address, or for TLS, and nothing should be sent.
+func (ps Problems) SpareBroker() bool {
+	return !slices.ContainsFunc(ps, func(p Problem) bool {
+		if p.Warning {
+			return false
+		}
+		if m, known := lookUp(p.Key); known {
+			return m.server == kafkaServer || m.server == pulsarServer || m.family() == "secrets"
+		}
+		// Any other unknown key is fatal only if it is about security.
+		return !isStrictSection(p.Key) && section(p.Key) != "inputspecs"
+	})
+}
+
+// Has reports whether a key, or any under it, was given.
+func (c *Config) Has(key string) bool {
+	_, given := c.places.byKey[key]
+	return given
+}

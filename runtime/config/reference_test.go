@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-var update = flag.Bool("update", false, "rewrite the tables of docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite configs/schema.json and the tables of docs/configuration.md")
 
 func TestReferencePageMatchesTheKeys(t *testing.T) {
 	const path = "../../docs/configuration.md"
@@ -32,10 +32,9 @@ func TestReferencePageMatchesTheKeys(t *testing.T) {
 }
 
 func renderGroup(g group) string {
-	leads := map[effect]string{inert: "No effect: ", hostOnly: "No effect standalone: ", accepted: "Ignored. ", refused: "Refused: "}
 	table := "| Key | Type | Default | Meaning |\n|---|---|---|---|\n"
 	for _, k := range g.keys {
-		typ, def, doc := renderType(k), "", leads[k.effect]+k.doc
+		typ, def, doc := renderType(k), "", k.description()
 		if k.effect != applied {
 			typ = ""
 		} else if k.def != "" {

@@ -1,0 +1,32 @@
+package sink
+
+import (
+	"context"
+	"errors"
+
+	"cqlflow/mapping"
+)
+
+// An Outline is how a topic is written to one table.
+type Outline struct {
+	Target
+	Statements  []*mapping.Statement // none if the mapping does not fit the table
+	WritesLists bool                 // of the kind that a repeat can double
+}
+
+// Outlines describes a topic's tables, in the order of Preview. Unrouted says why a topic has
+// none, and err is an outage.
+func (c *Catalog) Outlines(ctx context.Context, topic string) (outlines []Outline, unrouted, err error) {
+	destinations, err := c.destinations(ctx, topic)
+	if _, unknown := errors.AsType[unknownTopicError](err); unknown {
+		return nil, err, nil
+	}
+	for _, d := range destinations {
+		outline := Outline{Target: d.Target}
+		if d.plan != nil {
+			outline.Statements, outline.WritesLists = d.plan.Statements(), d.plan.WritesLists()
+		}
+		outlines = append(outlines, outline)
+	}
+	return outlines, nil, err
+}
