@@ -60,7 +60,7 @@ func TestFromInitToASink(t *testing.T) {
 			n.send(c.table, msg("", strings.ReplaceAll(c.message, `\"`, "")))
 			wantAll(t, n.check(0), c.finding)
 			sink := n.start("run", "first.yaml")
-			n.awaitRows(sink, `* FROM $ks."`+c.table+`"`, strings.Replace(c.message, `\"order\"`, "order", 1))
+			n.awaitRows(sink, `* FROM $ks."`+c.table+`"`, c.message)
 			sink.stop()
 		}
 		wantAll(t, n.start("init", "sink", n.name+"."+strings.ToLower(table), "--cassandra", node.Address).wait(2), "case-sensitive", table)

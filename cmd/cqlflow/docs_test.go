@@ -106,7 +106,7 @@ var (
 // words has the shell split a line that calls cqlflow, and returns each call's arguments and input. Every other
 // program is missing from that shell, but for those that feed samples.
 func words(t *testing.T, directory, line string) (calls [][]string, inputs []string) {
-	const standIns = `cqlflow() { { printf '%s\037' "$@"; printf '\036'; $CAT; printf '\035'; } >>calls; }; head() { $HEAD "$@"; }; cat() { $CAT "$@"; }; `
+	const standIns = `cqlflow() { in=$($CAT); { printf '%s\037' "$@"; printf '\036%s\035' "$in"; } >>calls; }; head() { $HEAD "$@"; }; cat() { $CAT "$@"; }; `
 	line = writeElsewhere.ReplaceAllString(line, ">/dev/null")
 	shell := exec.Command("sh", "-c", `CAT=$(command -v cat) HEAD=$(command -v head) PATH=/nonexistent; `+standIns+
 		strings.NewReplacer("./cqlflow ", "cqlflow ", "bin/cqlflow ", "cqlflow ").Replace(line)+"\nwait")

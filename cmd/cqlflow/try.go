@@ -18,7 +18,7 @@ func newTryCommand() *cobra.Command {
 		Long: "Read messages as JSON lines on standard input, and print the CQL and the row that each would write, or why\n" +
 			"it would not. A line has topic, key, value, headers and eventTime (milliseconds), all optional. A string is\n" +
 			"the payload itself. Nothing is written, and the exit code is 1 if any message fails.",
-		Example: `  echo '{"key": "7", "value": {"total": 19.99}}' | cqlflow try orders.yaml --schema orders.cql`,
+		Example: `  echo '{"key": "7", "value": {"total": 19.99}}' | cqlflow try orders.yaml` + "\n  cqlflow try orders.yaml --schema orders.cql < orders.jsonl",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			files.offline = schemaPath != ""

@@ -77,7 +77,7 @@ func TestJSONSchemaTakesEveryKeySplitAtAnyDot(t *testing.T) {
 	validate := validator(t)
 	fill := strings.NewReplacer("<topic>", "a.b", "<keyspace>", "ks", "<table>", "tb", ".*", ".any.thing")
 	for _, s := range index().spellings {
-		if s.effect == refused {
+		if s.effect == refused || section(s.written) == "config" { // which, nested, is Kafka Connect's wrapper
 			continue
 		}
 		name, value := fill.Replace(s.written), cmp.Or(s.def, "${X}")
