@@ -61,14 +61,3 @@ func TestCheckKnowsTheNodesDirectory(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(other, "CommitLog-7-1000.log"), nil, 0o600))
 	wantAll(t, patientCheck(t, 0, in(other)...), "is not this node's cdc_raw", own)
 }
-
-// checkFindsCDCOff takes a node with cdc_enabled: false.
-func checkFindsCDCOff(t *testing.T, node *servers.Cassandra) {
-	j := newSourceJob(t, onKafka, node)
-	j.exec("CREATE TABLE $ks.t (id int PRIMARY KEY)")
-	j.capture("out", "t", "row")
-	j.set("cdc.directory", t.TempDir())
-	const fix = "set cdc_enabled: true"
-	wantAll(t, patientCheck(t, 2, j.file()), "CDC is off on this node", fix, j.expand("ALTER TABLE $ks.t WITH cdc = true;"))
-	wantAll(t, cqlflow(t, 0, "init", "source", j.name+".t", "--cassandra", node.Address), fix)
-}

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,9 +30,12 @@ func (n *newcomer) start(args ...string) *process {
 
 // init saves what init prints as first.yaml, giving it only the addresses, and returns that.
 func (n *newcomer) init(kind, table string, node *servers.Cassandra, more ...string) string {
-	args := []string{"init", kind, n.name + "." + table, "--cassandra", node.Address, "--pulsar", fmt.Sprint(n.configs["pulsar.serviceUrl"])}
-	if address, ok := n.configs["kafka.bootstrap.servers"]; ok {
-		args = append(args[:len(args)-2], "--kafka", fmt.Sprint(address))
+	args := []string{"init", kind, n.name + "." + table, "--cassandra", node.Address}
+	switch b := n.broker.(type) {
+	case *kafkaBroker:
+		args = append(args, "--kafka", b.address)
+	case *pulsarBroker:
+		args = append(args, "--pulsar", b.server.ServiceURL, "--set", "pulsar.adminUrl="+b.server.AdminURL)
 	}
 	file := n.start(append(args, more...)...).wait(0)
 	check(n.t, os.WriteFile(filepath.Join(n.home, "first.yaml"), []byte(file), 0o600))
@@ -68,12 +70,13 @@ func TestFromInitToASink(t *testing.T) {
 }
 
 // fromInitToASource deletes from the node's own cdc_raw, so nothing else may be reading that.
-func (n *newcomer) fromInitToASource(node *servers.Cassandra, login ...string) {
+func fromInitToASource(j *sourceJob) {
+	n, node := j.asNewcomer(), j.node
 	table, topic := n.name, n.name+"-changes"
 	n.exec("CREATE TABLE $ks.$ks (id int PRIMARY KEY, v text)", "INSERT INTO $ks.$ks (id, v) VALUES (1, 'before')")
 	alter := n.expand("ALTER TABLE $ks.$ks WITH cdc = true;")
-	file := n.init("source", table, node, login...)
-	wantAll(n.t, file, alter, node.CDCDirectory(), "${CQLFLOW_CFG_AUTH_PASSWORD}")
+	file := n.init("source", table, node)
+	wantAll(n.t, file, alter, node.CDCDirectory())
 	wantAll(n.t, n.check(2), alter)
 	n.exec(alter)
 	wantAll(n.t, n.check(0), "no problems")
@@ -81,9 +84,13 @@ func (n *newcomer) fromInitToASource(node *servers.Cassandra, login ...string) {
 	source := n.start("run", "first.yaml")
 	awaitOutput(n.t, source, "source started")
 	n.exec("INSERT INTO $ks.$ks (id, v) VALUES (2, 'after')")
-	eventually(n.t, "the change to be published", func() bool {
+	eventually(n.t, "the old row and the change to be published", func() bool {
 		source.output()
-		return n.topicExists(topic) && strings.Contains(transcribe(n.readAll(n.t, topic)), `{"v":"after"}`)
+		if !n.topicExists(topic) {
+			return false
+		}
+		published := transcribe(n.readAll(n.t, topic))
+		return strings.Contains(published, `{"v":"before"}`) && strings.Contains(published, `{"v":"after"}`)
 	})
 	wantAll(n.t, n.check(0), "no problems") // beside the source, which holds its locks
 	source.stop()

@@ -33,36 +33,32 @@ func TestCheckNamesMissingPermissions(t *testing.T) {
 	grants := []string{`GRANT MODIFY ON $ks."Once" TO $ks;`, "GRANT MODIFY ON $ks.t TO $ks;", `GRANT SELECT ON $ks."Once" TO $ks;`}
 	j.wantGrants(patientCheck(t, 2, j.file()), grants...)
 
-	source := newSourceJob(t, onKafka, node)
-	for key, value := range j.configs {
-		if strings.HasPrefix(key, "auth.") || strings.HasPrefix(key, "ssl.") || key == "connectionPoolLocalSize" {
-			source.set(key, value)
-		}
-	}
-	source.set("topic.out-"+j.name+"."+j.name+".Once.content", "row")
-	const settings = "GRANT SELECT ON system_views.settings TO $ks;"
-	j.wantGrants(patientCheck(t, 2, source.file()), grants[2], settings)
-
 	// One permission is the role's own, and the other comes from a role that it has, on the whole keyspace.
-	j.exec(grants[2], settings, "CREATE ROLE $ks_writers", "GRANT MODIFY ON KEYSPACE $ks TO $ks_writers", "GRANT $ks_writers TO $ks")
-	for _, file := range []string{j.file(), source.file()} {
-		eventually(t, "the node's cache of permissions to expire", func() bool {
-			p := startProcess(t, "", "check", file, "--timeout", patience.String())
-			<-p.exited
-			return strings.Contains(p.text(), "no problems")
-		})
-	}
+	j.exec(grants[2], "CREATE ROLE $ks_writers", "GRANT MODIFY ON KEYSPACE $ks TO $ks_writers", "GRANT $ks_writers TO $ks")
+	wantAll(t, patientCheck(t, 0, j.file()), "no problems")
 	j.wantWrite()
 }
 
-func TestFromInitToASource(t *testing.T) {
+func TestInitAndCheckOfASourceOnASecureNode(t *testing.T) {
 	node := servers.SecureCassandra(t)
-	for _, m := range standalone {
-		t.Run(m.name, func(t *testing.T) {
-			n := newJob(t, m, node).asNewcomer()
-			n.environ = append(n.environ, "CQLFLOW_CFG_AUTH_PASSWORD="+node.Password)
-			n.fromInitToASource(node, "--username", node.Username, "--set", "connectionPoolLocalSize=1", "--set", "ssl.provider=JDK",
-				"--set", "ssl.truststore.path="+node.PKI.CAFile, "--set", "ssl.keystore.path="+node.PKI.Client.KeyAndCertFile)
-		})
+	n := newJob(t, onKafka, node).asNewcomer()
+	n.exec("CREATE TABLE $ks.t (id int PRIMARY KEY)")
+	n.asNewRole()
+	login := func(role, password string) []string {
+		return []string{"--username", role, "--set", "auth.password=" + password, "--set", "connectionPoolLocalSize=1", "--set", "ssl.provider=JDK",
+			"--set", "ssl.truststore.path=" + node.PKI.CAFile, "--set", "ssl.keystore.path=" + node.PKI.Client.KeyAndCertFile,
+			"--set", "cdc.directory=" + t.TempDir()}
 	}
+	const variable, turnOn = "CQLFLOW_CFG_AUTH_PASSWORD", "set cdc_enabled: true"
+	password := n.configs["auth.password"].(string)
+
+	file := n.init("source", "t", node, login(n.name, password)...)
+	wantAll(t, file, "auth.password: ${"+variable+"}", "export "+variable)
+	n.wantGrants(file)
+	n.environ = append(n.environ, variable+"="+password)
+	n.wantGrants(n.check(2), "GRANT SELECT ON $ks.t TO $ks;", "GRANT SELECT ON system_views.settings TO $ks;")
+
+	n.environ = append(n.environ, variable+"="+node.Password) // the last one counts
+	wantAll(t, n.init("source", "t", node, login(node.Username, node.Password)...), turnOn)
+	wantAll(t, n.check(2), "CDC is off on this node", turnOn, n.expand("ALTER TABLE $ks.t WITH cdc = true;"))
 }

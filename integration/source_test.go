@@ -27,6 +27,7 @@ func TestSource(t *testing.T) {
 			}
 		})
 	}
+	onBoth("init", fromInitToASource)
 	onBoth("workload", sourceEqualsTable)
 	onBoth("schema-running", func(j *sourceJob) { sourceFollowsSchema(j, true) })
 	onBoth("schema-stopped", func(j *sourceJob) { sourceFollowsSchema(j, false) })

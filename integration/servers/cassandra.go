@@ -24,7 +24,7 @@ const (
 	Cassandra50 = "5.0.9"
 )
 
-// Cassandra is one node, with CDC enabled.
+// Cassandra is one node, with CDC enabled unless its options say otherwise.
 type Cassandra struct {
 	Server
 	// Address is the host:port for CQL clients.

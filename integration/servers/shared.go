@@ -82,9 +82,13 @@ func SharedPKI(t testing.TB) *PKI {
 }
 
 // SecureCassandra returns a shared node that demands TLS, a client certificate and a password, and checks permissions.
+// It has CDC off.
 func SecureCassandra(t testing.TB) *Cassandra {
 	t.Helper()
-	return secure(t, &secureCassandra, StartCassandra)
+	return secure(t, &secureCassandra, func(ctx context.Context, o Options) (*Cassandra, error) {
+		o.Config = []string{"cdc_enabled: false"}
+		return StartCassandra(ctx, o)
+	})
 }
 
 // SecureKafka returns a shared broker with TLS and SASL listeners.

@@ -141,14 +141,7 @@ func (l *Log) meetNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if info.DropsSegments && !o.Peek {
-		o.Log.Warn("the node has cdc_block_writes: false, so it deletes unread changes when cdc_raw is full; that cannot always be noticed")
-	}
-	for _, keyspace := range snapshot.Volatile {
-		if !isSystem(keyspace) && o.Discovers(keyspace) {
-			o.Log.Warn("this keyspace has durable_writes = false, so none of its changes are logged", "keyspace", keyspace)
-		}
-	}
+	l.warnOfNode(info, snapshot)
 	faults := []error{checkContent(o.Directory, info, l.ledger.HostID != "")}
 	for _, named := range o.Named {
 		faults = append(faults, l.checkNamed(named, snapshot))

@@ -8,6 +8,7 @@ import (
 
 	"cqlflow/codec/cql"
 	"cqlflow/codec/spelling"
+	"cqlflow/functions/merge"
 	"cqlflow/functions/source"
 	"cqlflow/runtime/cassandra"
 	"cqlflow/runtime/cdclog"
@@ -16,19 +17,17 @@ import (
 
 var nodeSettings = &cql.Table{Keyspace: "system_views", Name: "settings"}
 
-// meetSource opens the source as a merger, which has no log, and then inspects the log from outside.
+// meetSource opens the tables as a run would, and inspects the log from outside, where a run would lock it.
 func (in *inspection) meetSource(ctx context.Context) {
 	s := in.Config.Source
 	o := cdclog.Options{Directory: s.Directory, StateDirectory: s.StateDirectory, Wants: s.Wants, Named: s.Named, Discovers: s.Discovers, Log: in.Log}
-	reads := s.Reads
-	s.Directory, s.Reads = "", false
 	var faults error
 	if o.Directory != "" && o.StateDirectory != "" && !in.Offline {
 		faults = cdclog.InspectPaths(o)
 	}
 	problems, _ := in.settingProblems(faults)
 	var info cdclog.NodeInfo
-	in.capture.node = cassandra.NewNode(in.Config.Cassandra, quiet)
+	in.capture.noLog, in.capture.node = true, cassandra.NewNode(in.Config.Cassandra, quiet)
 	o.Node = in.capture.node
 	in.meetCassandra(ctx, func(ctx context.Context) error {
 		snapshot, err := o.Node.Schema(ctx)
@@ -40,7 +39,6 @@ func (in *inspection) meetSource(ctx context.Context) {
 		problems = append(problems, found...)
 		return err
 	})
-	s.Directory, s.Reads = o.Directory, reads
 	in.add(problems...)
 	in.adviseOnDirectory(info)
 }
@@ -112,7 +110,10 @@ func nearestToPattern(pattern string, tables []string) string {
 
 func (in *inspection) checkSource(ctx context.Context) {
 	s := in.Config.Source
-	tables := slices.Clone(in.capture.tables)
+	var tables []*cql.Table
+	for _, table := range in.capture.captured {
+		tables = append(tables, table.Table)
+	}
 	for _, named := range s.Named {
 		if !slices.ContainsFunc(tables, func(t *cql.Table) bool { return t.Keyspace == named.Keyspace && t.Name == named.Table }) {
 			tables = append(tables, &cql.Table{Keyspace: named.Keyspace, Name: named.Table})
@@ -133,25 +134,11 @@ func (in *inspection) checkSource(ctx context.Context) {
 	if s.DeadLetterTopic != "" && s.Merges {
 		in.findOutput(ctx, s.DeadLetterTopic, "dead letters", "deadLetterTopic")
 	}
-	if in.merges(ctx) {
+	if s.Dedup == "merge" || in.capture.dedup == "merge" {
 		key := in.firstSet("cdc.eventsTopic", "cdc.createTopics")
 		in.findOutput(ctx, s.Exchange.Topic.Name, "events, from readers to mergers", key)
-		in.findOutput(ctx, s.Exchange.Topic.Name+"-heartbeats", "readers' heartbeats", key)
+		in.findOutput(ctx, merge.Heartbeats(s.Exchange).Topic.Name, "readers' heartbeats", key)
 	}
-}
-
-// merges reports whether dedup is known to come to merge.
-func (in *inspection) merges(ctx context.Context) bool {
-	if !in.connected {
-		return in.Config.Source.Dedup == "merge"
-	}
-	ctx, cancel := context.WithTimeout(ctx, in.Timeout)
-	defer cancel()
-	dedup, err := in.dedup(ctx)
-	if err != nil {
-		in.unreachable("contactPoints", "Cassandra", err)
-	}
-	return dedup == "merge"
 }
 
 func (in *inspection) checkStream(ctx context.Context, table *cql.Table, stream source.Stream) {
