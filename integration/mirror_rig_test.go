@@ -1,10 +1,13 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -23,72 +26,89 @@ func (s storedTable) String() string { return s.keyspace + "." + s.name }
 
 // storedRow is what the server itself prints of a row.
 type storedRow struct {
-	values, writeTimes string
-	expiries           []int64 // in seconds since 1970, or 0 for none
+	values string
+	// These are by column, for those that have one. An expiry is in seconds since 1970.
+	writeTimes, expiries map[string]int64
 }
 
 var multiCellType = regexp.MustCompile(`^(list|set|map)<`)
 
-// columns returns the quoted names of the primary key, and of the other columns that are one cell.
+// columns returns the names of the primary key, and of the other columns that are one cell.
 func (s storedTable) columns(t testing.TB) (key, simple []string) {
 	var types []string
 	var name, kind, cqlType string
 	iter := s.db.Query("SELECT type_name FROM system_schema.types WHERE keyspace_name = ?", s.keyspace).Consistency(gocql.One).Iter()
 	for iter.Scan(&name) {
-		types = append(types, name, `"`+name+`"`)
+		types = append(types, name, quotedName(name))
 	}
 	check(t, iter.Close())
 	iter = s.db.Query("SELECT column_name, kind, type FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?",
 		s.keyspace, s.name).Consistency(gocql.One).Iter()
 	for iter.Scan(&name, &kind, &cqlType) {
-		switch quoted := `"` + strings.ReplaceAll(name, `"`, `""`) + `"`; {
+		switch {
 		case kind == "partition_key" || kind == "clustering":
-			key = append(key, quoted)
+			key = append(key, name)
 		case !multiCellType.MatchString(cqlType) && !slices.Contains(types, cqlType) && cqlType != "counter":
-			simple = append(simple, quoted)
+			simple = append(simple, name)
 		}
 	}
 	check(t, iter.Close())
 	return key, simple
 }
 
+func quotedName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// each visits the rows of a selection. field gives the JSON of one of its columns.
+func (s storedTable) each(t testing.TB, selection string, visit func(text string, field func(name string) string)) {
+	// Small pages keep now() near the moment that the server counted each TTL from.
+	iter := s.db.Query("SELECT JSON " + selection + " FROM " + s.String()).NoSkipMetadata().PageSize(200).Iter()
+	for text := ""; iter.Scan(&text); {
+		var fields jsonObject
+		check(t, json.Unmarshal([]byte(text), &fields))
+		visit(text, func(name string) string {
+			value := cmp.Or(string(fields[name]), string(fields[`"`+name+`"`])) // as a name with capitals is spelt
+			if value == "" {
+				t.Fatalf("no %s in %s", name, text)
+			}
+			return value
+		})
+	}
+	check(t, iter.Close())
+}
+
 // read returns the rows by their keys, at the session's consistency.
 func (s storedTable) read(t testing.TB) map[string]storedRow {
 	key, simple := s.columns(t)
-	selectors := slices.Clone(key)
+	selectors := []string{"toUnixTimestamp(now()) AS read_at"}
+	for _, name := range key {
+		selectors = append(selectors, quotedName(name))
+	}
 	for i, name := range simple {
-		selectors = append(selectors, fmt.Sprintf(`writetime(%s) AS "@time %d", ttl(%[1]s) AS "@ttl %[2]d"`, name, i))
+		selectors = append(selectors, fmt.Sprintf("writetime(%s) AS time_%d, ttl(%[1]s) AS ttl_%[2]d", quotedName(name), i))
+	}
+	idOf := func(field func(string) string) (id string) {
+		for _, name := range key {
+			id += name + "=" + field(name) + " "
+		}
+		return id
 	}
 	rows := map[string]storedRow{}
-	each := func(selection string, visit func(text string, fields jsonObject, row *storedRow)) {
-		// Small pages keep now() near the moment that the server counted each TTL from.
-		iter := s.db.Query("SELECT JSON " + selection + " FROM " + s.String()).NoSkipMetadata().PageSize(200).Iter()
-		for text := ""; iter.Scan(&text); {
-			var fields jsonObject
-			check(t, json.Unmarshal([]byte(text), &fields))
-			var id string
-			for _, name := range key {
-				id += name + "=" + string(fields[name]) + string(fields[name[1:len(name)-1]]) + " " // quoted only where it must be
-			}
-			row := rows[id]
-			visit(text, fields, &row)
-			rows[id] = row
+	s.each(t, "*", func(text string, field func(string) string) {
+		rows[idOf(field)] = storedRow{values: text, writeTimes: map[string]int64{}, expiries: map[string]int64{}}
+	})
+	s.each(t, strings.Join(selectors, ", "), func(_ string, field func(string) string) {
+		number := func(name string) (n int64, ok bool) {
+			n, err := strconv.ParseInt(field(name), 10, 64)
+			return n, err == nil
 		}
-		check(t, iter.Close())
-	}
-	each("*", func(text string, _ jsonObject, row *storedRow) { row.values = text })
-	each(strings.Join(append(selectors, `toUnixTimestamp(now()) AS "@now"`), ", "), func(_ string, fields jsonObject, row *storedRow) {
-		var now int64
-		check(t, json.Unmarshal(fields[`"@now"`], &now))
+		row, seen := rows[idOf(field)]
+		now, _ := number("read_at")
 		for i, name := range simple {
-			var left int64
-			check(t, json.Unmarshal(fields[fmt.Sprintf(`"@ttl %d"`, i)], &left))
-			if left != 0 {
-				left += now / 1000
+			if at, ok := number(fmt.Sprint("time_", i)); ok && seen {
+				row.writeTimes[name] = at
 			}
-			row.expiries = append(row.expiries, left)
-			if at := fields[fmt.Sprintf(`"@time %d"`, i)]; !isNull(at) {
-				row.writeTimes += name + "=" + string(at) + " "
+			if left, ok := number(fmt.Sprint("ttl_", i)); ok && seen {
+				row.expiries[name] = now/1000 + left
 			}
 		}
 	})
@@ -107,9 +127,9 @@ func tableDifferences(t testing.TB, original, mirror storedTable, times bool) (d
 			differences = append(differences, fmt.Sprint(id, "is missing: ", want.values))
 		case got.values != want.values:
 			differences = append(differences, fmt.Sprint(id, "holds\n   ", got.values, "\nnot ", want.values))
-		case times && got.writeTimes != want.writeTimes:
+		case times && !maps.Equal(got.writeTimes, want.writeTimes):
 			differences = append(differences, fmt.Sprint(id, "has the write times\n   ", got.writeTimes, "\nnot ", want.writeTimes))
-		case times && !slices.EqualFunc(got.expiries, want.expiries, near):
+		case times && !maps.EqualFunc(got.expiries, want.expiries, near):
 			differences = append(differences, fmt.Sprint(id, "expires at\n   ", got.expiries, "\nnot ", want.expiries))
 		}
 	}

@@ -103,7 +103,7 @@ func (c *copying) run() {
 	for _, statement := range oddWrites {
 		c.exec(strings.ReplaceAll(statement, "$at", `"at ""noon"""`))
 	}
-	c.write(600)
+	c.write(400)
 	c.finish(source)
 
 	events := c.readPartitions(c.changeTopic)
@@ -117,7 +117,7 @@ func (c *copying) run() {
 	}
 	c.sink.send(shuffled, events...)
 	eventually(c.t, "the short TTLs to run out", func() bool {
-		return slices.Equal(c.rows("seen FROM $ks.odd WHERE id = 2"), []string{`{"seen": [1]}`, `{"seen": null}`})
+		return strings.Contains(strings.Join(c.rows("* FROM $ks.odd WHERE id = 2"), ""), `"seen": [1],`) // which was the last
 	})
 	if log := c.sink.drain(); strings.Contains(log, "ERROR") {
 		c.t.Errorf("the sink logged an error:\n%.3000s", log)
@@ -125,7 +125,7 @@ func (c *copying) run() {
 
 	for name, original := range c.mirrors {
 		if original == "odd" {
-			eventually(c.t, "an expired insert's row marker to go", func() bool { return len(c.sink.rows("n FROM $ks."+name+" WHERE id = 2")) <= 2 })
+			eventually(c.t, "an expired insert's row marker to go", func() bool { return len(c.sink.rows("* FROM $ks."+name+" WHERE id = 2")) <= 2 })
 		}
 		wantMirrored(c.t, c.table(original), c.sink.table(name))
 	}

@@ -6,12 +6,12 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"cqlflow/codec/cql"
 	"cqlflow/functions"
 	"cqlflow/functions/sink"
 	"cqlflow/mapping"
+	"cqlflow/runtime/ops"
 )
 
 // A Trial prints what records would write.
@@ -76,14 +76,4 @@ func (t *Trial) Err() error {
 }
 
 // Printable escapes the characters by which a message could steer a terminal or fake a line.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
-			out.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
+func Printable(text string) string { return ops.Printable(text) }
