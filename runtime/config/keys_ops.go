@@ -54,7 +54,7 @@ func (l *loader) smtp() *SMTP {
 		return nil
 	}
 	for _, name := range []string{"address", "from", "to"} {
-		if !l.given(prefix+name) {
+		if !l.given(prefix + name) {
 			l.fail(prefix+name, "is needed to send mail")
 		}
 	}

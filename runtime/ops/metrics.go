@@ -132,14 +132,12 @@ func (e exporter) flow(p *Pipeline) {
 
 func (e exporter) capture(p *Pipeline) {
 	e.count(unconfirmed, p.Unconfirmed)
+	e.count(relayed, p.Relayed)
 	if m := p.Merge; m != nil {
-		e.count(relayed, m.Relayed)
 		e.count(duplicates, m.Duplicates)
 		e.value(dedupWindow, m.WindowSeconds)
-		if m.ReadersExpected > 0 || m.ReadersAlive > 0 {
-			e.value(readersAlive, float64(m.ReadersAlive))
-			e.value(readersExpected, float64(m.ReadersExpected))
-		}
+		e.value(readersAlive, float64(m.ReadersAlive))
+		e.value(readersExpected, float64(m.ReadersExpected))
 	}
 	for _, b := range p.Backfill {
 		e.count(backfillRows, b.Rows, b.Table)

@@ -44,6 +44,7 @@ type Pipeline struct {
 	DeadLettered int64 `json:"deadLettered"`
 	Dropped      int64 `json:"dropped"`
 	Unconfirmed  int64 `json:"unconfirmed"`
+	Relayed      int64 `json:"relayed"` // to the events topic
 	Retries      int64 `json:"retries"`
 	Restarts     int64 `json:"restarts"`
 
@@ -81,9 +82,8 @@ type Histogram struct {
 	AtMost map[float64]uint64 `json:"-"`
 }
 
-// Merge is a source's part in removing the copies that replicas log.
+// Merge is what a merger knows.
 type Merge struct {
-	Relayed         int64    `json:"relayed"`
 	Duplicates      int64    `json:"duplicates"`
 	WindowSeconds   float64  `json:"windowSeconds"`
 	ReadersExpected int      `json:"readersExpected"`

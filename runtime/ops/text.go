@@ -94,12 +94,13 @@ func (p *Pipeline) write(b *strings.Builder, now time.Time) {
 		line("  cdc_raw: %s", c.Describe())
 	}
 	if m := p.Merge; m != nil {
-		line("  readers: %d of %d alive; %d duplicates dropped", m.ReadersAlive, m.ReadersExpected, m.Duplicates)
+		line("  readers: %d of %d alive", m.ReadersAlive, m.ReadersExpected)
 		for _, r := range m.Readers {
 			if !r.Alive {
 				line("    %s was last heard %s ago", r.Name, span(now.Sub(r.Heard).Seconds()))
 			}
 		}
+		line("  duplicates dropped: %d", m.Duplicates)
 	}
 	for _, f := range p.Backfill {
 		line("  backfill of %s: %s, %d%%, %d rows", f.Table, f.State, int(f.Progress*100), f.Rows)

@@ -124,9 +124,7 @@ const error = (e, now) => el("li", "error",
 
 function pipeline(p, now) {
   const broker = brokers[p.broker], sink = p.kind === "sink";
-  const capture = [
-    p.cdcRaw && cdcRaw(p.cdcRaw), (p.merge?.readersExpected > 0 || p.merge?.readers) && readers(p.merge, now), p.backfill && backfill(p.backfill),
-  ].filter(Boolean);
+  const capture = [p.cdcRaw && cdcRaw(p.cdcRaw), p.merge && readers(p.merge, now), p.backfill && backfill(p.backfill)].filter(Boolean);
   return el("article", "",
     el("header", "", el("h2", "", p.name), el("span", "muted", sink ? `Sink, ${broker} to Cassandra` : `Source, Cassandra to ${broker}`),
       el("span", "pill " + (tones[p.state] ?? ""), p.state)),
