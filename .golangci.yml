@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [packages]
+  build-tags: [packages, ops]
 
 linters:
   default: standard

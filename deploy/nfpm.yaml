@@ -13,6 +13,7 @@ umask: 0o022
 contents:
   - {src: cqlflow, dst: /usr/bin/cqlflow}
   - {src: cqlflow@.service, dst: /usr/lib/systemd/system/cqlflow@.service}
+  - {src: cqlflow-reader@.service, dst: /usr/lib/systemd/system/cqlflow-reader@.service}
   - {dst: /etc/cqlflow, type: dir}
   - {src: share/bash-completion/completions/cqlflow, dst: /usr/share/bash-completion/completions/cqlflow}
   - {src: share/zsh/site-functions/_cqlflow, dst: /usr/share/zsh/vendor-completions/_cqlflow}
@@ -20,3 +21,5 @@ contents:
   - {src: LICENSE, dst: /usr/share/doc/cqlflow/copyright}
   - {src: docs/*, dst: /usr/share/doc/cqlflow/}
   - {src: configs/*, dst: /usr/share/doc/cqlflow/examples/}
+  - {src: alerts.yaml, dst: /usr/share/cqlflow/alerts.yaml}
+  - {src: dashboard.json, dst: /usr/share/cqlflow/dashboard.json}

@@ -7,17 +7,16 @@ package integration
 import (
 	"encoding/json"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 
 	"cqlflow/integration/servers"
+	"cqlflow/runtime/config"
 )
 
 // shell runs a script in dir, with arguments as $1 and so on, and returns its standard output.
@@ -67,10 +66,12 @@ func TestPackageDeb(t *testing.T) {
 	shell(t, dir, `dpkg-deb -x "$1"/dist/cqlflow_*_linux_$2.deb .`, checkout(t), runtime.GOARCH)
 	wantWorkingSink(t, filepath.Join(dir, "usr/bin/cqlflow"))
 
-	// The unit is checked with the path that systemd would find.
-	shell(t, dir, `sed "s|^ExecStart=|&$PWD/usr/bin/|" usr/lib/systemd/system/cqlflow@.service >cqlflow@orders.service
-		systemd-analyze verify --recursive-errors=no ./cqlflow@orders.service
-		systemd-analyze security --offline=true --threshold=15 ./cqlflow@orders.service`)
+	// The units are checked with the path that systemd would find.
+	for _, unit := range []string{"cqlflow", "cqlflow-reader"} {
+		shell(t, dir, `sed "s|^ExecStart=|&$PWD/usr/bin/|" usr/lib/systemd/system/$1@.service >$1@orders.service
+			systemd-analyze verify --recursive-errors=no ./$1@orders.service
+			systemd-analyze security --offline=true --threshold=15 ./$1@orders.service`, unit)
+	}
 }
 
 func TestPackageIsReproducible(t *testing.T) {
@@ -159,13 +160,6 @@ func treeSize(t *testing.T, root string) (size int64) {
 	return size
 }
 
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return "127.0.0.1:" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-}
-
 func TestPackageManifests(t *testing.T) {
 	manifests := shell(t, checkout(t), "kustomize build deploy/kubernetes")
 	if names := regexp.MustCompile(`name: cqlflow-\w+`).FindAllString(manifests, -1); len(names) != 2 || names[0] != names[1] {
@@ -173,6 +167,16 @@ func TestPackageManifests(t *testing.T) {
 	}
 	wantAll(t, shell(t, checkout(t), `echo '{"key": {"id": "o-1"}, "value": {"status": "new"}}' |
 		bin/cqlflow try deploy/kubernetes/config.yaml --schema configs/orders.cql`), "'new'")
+
+	reader := shell(t, checkout(t), "kustomize build deploy/kubernetes/reader")
+	if names := regexp.MustCompile(`name: cqlflow-reader-\w+`).FindAllString(reader, -1); len(names) != 2 || names[0] != names[1] {
+		t.Errorf("the daemon set does not mount the generated map: %v", names)
+	}
+	file, problems := config.Load("../deploy/kubernetes/reader/config.yaml", config.Options{Offline: true, Environ: []string{"NODE_IP=127.0.0.1"}})
+	if len(problems) > 0 {
+		t.Fatal(problems)
+	}
+	wantAll(t, reader, "name: NODE_IP", "mountPath: "+file.Source.Directory+"\n", "mountPath: "+filepath.Dir(file.Source.StateDirectory)+"\n")
 
 	var compose struct {
 		Services map[string]struct{ Command []string }
