@@ -5,4 +5,4 @@ test-ops: ## Test the status page in Chromium, and the alerts and the dashboard 
 	@scripts/require go java mvn chromium promtool
 	promtool check rules --lint-fatal deploy/prometheus/alerts.yaml
 	promtool test rules deploy/prometheus/alerts_test.yaml
-	go test -count=1 -timeout 15m -tags ops -run '^TestOpsPage' ./integration $(OPS_FLAGS)
+	go test -count=1 -timeout 15m -tags ops -run '^TestOps(Page|Dashboard)' ./integration $(OPS_FLAGS)

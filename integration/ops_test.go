@@ -102,3 +102,38 @@ func TestOpsRestartsAndGivesUp(t *testing.T) {
 	}
 	wantAll(t, <-notices, `"event":"gaveUp"`, frail.name, "restartAttempts (2)")
 }
+
+func TestOpsOfASource(t *testing.T) {
+	publishOnBoth(t, func(r *publishRig) {
+		t, node := r.T, servers.SharedCassandra(r.T)
+		m, broker, sets := r.behindBrokerProxy()
+		j := newSourceJob(t, m, node)
+		j.exec("CREATE TABLE $ks.t (id int PRIMARY KEY)", "INSERT INTO $ks.t (id) VALUES (1)", "ALTER TABLE $ks.t WITH cdc = true")
+		j.set("cdc.directory", mirrorDirectory(t, node.CDCDirectory())).set("cdc.failoverPolicy", "NONE").set("cdc.read", "immediate")
+		j.set("cdc.backfill", true).set("cdc.dedup", "merge")
+		route := `table="` + j.name + `.t",topic="` + j.capture("out", "t", "change") + `"`
+		source := runServed(t, append(sets, j.file())...)
+		source.awaitMetric(1, "backfill_progress_ratio", j.name+".t")
+		source.awaitMetric(1, "records_total", route)
+		source.awaitMetric(1, "readers_alive")
+		source.awaitMetric(1, "readers_expected")
+		for range 2 { // as two replicas would log it
+			j.exec("INSERT INTO $ks.t (id) VALUES (2) USING TIMESTAMP 1800000000000000")
+		}
+		source.awaitMetric(1, "duplicates_dropped_total")
+		source.awaitMetric(2, "records_total", route)
+		source.awaitAbove(0, "cdc_raw_used_bytes")
+		source.awaitAbove(0, "cdc_raw_limit_bytes")
+		source.awaitMetric(0, "lag_seconds")
+		source.awaitReadiness("200 ok")
+
+		broker.SwallowReplies()
+		j.exec("INSERT INTO $ks.t (id) VALUES (3)")
+		source.awaitReadiness("is stuck")
+		source.awaitAbove(5, "lag_seconds")
+		broker.Pass()
+		source.awaitAbove(2, "records_total", route)
+		source.awaitMetric(0, "lag_seconds")
+		source.awaitReadiness("200 ok")
+	})
+}

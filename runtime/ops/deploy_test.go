@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"cqlflow/runtime/config"
 )
 
 func read(t *testing.T, path string) string {
@@ -32,5 +34,14 @@ func TestAlertsDashboardAndManualMatchTheMetrics(t *testing.T) {
 		if !strings.Contains(exported, "# TYPE "+name+" ") {
 			t.Errorf("the manual has %s, which is not exported", name)
 		}
+	}
+}
+
+func TestTheManualsNotifySectionLoads(t *testing.T) {
+	section := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, "docs/operations.md"))[1]
+	cfg, problems := config.Parse("f.yaml", []byte(section+"topic.t.ks.tb.mapping: auto"),
+		config.Options{Environ: []string{"WEBHOOK_URL=https://example.com/hook", "SMTP_PASSWORD=pw"}})
+	if len(problems) > 0 || cfg.Ops.Webhook == "" || cfg.Ops.SMTP.Password != "pw" {
+		t.Errorf("got %v", problems)
 	}
 }

@@ -93,9 +93,10 @@ type Merge struct {
 
 // A Reader follows one node's log.
 type Reader struct {
-	Name  string    `json:"name"`
-	Alive bool      `json:"alive"`
-	Heard time.Time `json:"heard"`
+	Name   string    `json:"name"`
+	HostID string    `json:"hostId"` // of its node
+	Alive  bool      `json:"alive"`
+	Heard  time.Time `json:"heard"`
 }
 
 // CDCRaw is the directory that a source reads.

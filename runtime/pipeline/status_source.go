@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"cqlflow/runtime/ops"
@@ -8,12 +10,72 @@ import (
 
 // describeSource is describeSink for a source.
 func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall string) {
-	stats := &p.SourceStats
-	s.Kind, s.Received, s.Records, s.Retries = "source", stats.Changes.Load(), stats.Published.Load(), stats.Retries.Load()
-	s.DeadLettered, s.Unconfirmed = stats.DeadLettered.Load(), stats.Unconfirmed.Load()
-	s.Failed = s.DeadLettered
-	if stats.Waiting() {
+	stats, reader := &p.SourceStats, &p.ReaderStats
+	s.Kind, s.Received, s.Records = "source", stats.Changes.Load(), stats.Published.Load()
+	s.DeadLettered, s.Unconfirmed = stats.DeadLettered.Load()+reader.DeadLettered.Load(), stats.Unconfirmed.Load()
+	s.Failed, s.Relayed, s.Retries = s.DeadLettered, reader.Relayed.Load(), stats.Retries.Load()+reader.Retries.Load()
+	for _, r := range stats.Routes() {
+		dead := r.DeadLettered.Load()
+		s.Routes = append(s.Routes, ops.Route{Topic: r.Topic, Table: r.Table, Records: r.Published.Load(), Failed: dead, DeadLettered: dead})
+	}
+	for _, b := range p.BackfillProgress() {
+		s.Backfill = append(s.Backfill, ops.Backfill{Table: b.Table, State: b.State, Rows: b.Rows, Progress: b.Fraction})
+	}
+	progress := s.Records + s.Relayed + stats.Filtered.Load() + stats.Netted.Load() + p.MergeStats.Duplicates.Load()
+	if log, open := p.LogStats(); open {
+		s.CDCRaw = &ops.CDCRaw{
+			UsedBytes: log.UsedBytes, LimitBytes: log.TotalBytes, SecondsLeft: log.TimeLeft.Seconds(),
+			Segments: log.Segments, Damaged: log.Damaged + log.Missing,
+		}
+		progress += log.Entries
+	}
+	if settings := p.Config.Source; p.Merging() {
+		if settings.Reads {
+			s.Received = reader.Changes.Load()
+		}
+		if settings.Merges {
+			s.Merge = p.describeMerger()
+		} else {
+			s.Records = s.Relayed // a reader's whole work
+		}
+	}
+
+	lag = p.SourceLag()
+	unmoved := &p.watch.unmoved
+	unmoved.observe(lag > 0, progress)
+	switch still := unmoved.length(progress); {
+	case stats.Waiting() || reader.Waiting():
 		stall = waitingForCassandra
+	case min(still, lag) > stallLimit+p.longestHold():
+		stall = fmt.Sprintf("it has changes to publish, and has finished none for %s", still.Round(time.Second))
+	}
+	if silence, _ := p.watch.silence(theBroker); s.Merge != nil { // in which the readers may have sent anything
+		lag = max(lag, silence)
 	}
 	return lag, stall
+}
+
+func (p *Pipeline) describeMerger() *ops.Merge {
+	stats := &p.MergeStats
+	expected, readers := stats.Roster.Readers()
+	m := &ops.Merge{
+		Duplicates: stats.Duplicates.Load(), WindowSeconds: stats.Window(p.Config.Source.Exchange.Retention).Seconds(), ReadersExpected: expected,
+	}
+	for _, r := range readers {
+		m.Readers = append(m.Readers, ops.Reader{Name: cmp.Or(r.Host, r.HostID), HostID: r.HostID, Alive: r.Alive, Heard: r.Heard})
+		if r.Alive {
+			m.ReadersAlive++
+		}
+	}
+	return m
+}
+
+// longestHold is how long the settings may keep a change waiting.
+func (p *Pipeline) longestHold() time.Duration {
+	s := p.Config.Source
+	net := s.Discovered.Net
+	for _, named := range s.Named {
+		net = max(net, named.Net)
+	}
+	return net + s.ReorderWindow
 }
