@@ -94,7 +94,7 @@ var kafkaPublisherKeys = []key{
 	{name: "buffer.memory", kind: kindSize, def: "32MiB", min: 1 << 16, max: math.MaxInt, doc: "Memory for messages that the broker has not acknowledged. When it is full, reading waits"},
 	{name: "transactional", kind: kindBool, def: "false", doc: "Commit each mutation's messages, and a merger's offsets, together, for `read_committed` consumers"},
 	{name: "transactional.id", doc: "Implies `transactional`. Each node's source needs its own; the default is made from `name` and kept in the state directory. A merger adds a suffix of its own"},
-	{name: "transaction.timeout.ms", kind: kindDuration, def: "60000", unit: time.Millisecond, doc: "How long the broker leaves a transaction open. One that times out is sent again. A merger's is at most `session.timeout.ms`"},
+	{name: "transaction.timeout.ms", kind: kindDuration, def: "60000", unit: time.Millisecond, doc: "How long the broker leaves a transaction open. One that times out is sent again. A merger starts with `session.timeout.ms`, and goes up to this if it must"},
 	{name: "batch.size", kind: kindSize, effect: inert, doc: "a batch holds whatever is waiting, up to max.request.size"},
 	{name: "max.in.flight.requests.per.connection", kind: kindInt, def: "5", min: 1, max: 5, effect: inert, doc: "up to 5 requests are in flight, the most that keeps messages in order"},
 	{name: "retries", kind: kindInt, def: "2147483647", effect: inert, doc: neverGivenUp},

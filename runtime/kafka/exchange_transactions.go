@@ -35,6 +35,7 @@ type transactedExchange struct {
 	mu      sync.Mutex
 	library *kgo.Client // nil while it is being replaced
 	open    bool        // something was published since the last Commit
+	began   time.Time   // when
 	doom    error       // why that cannot be committed
 	// received and acked hold the last such receipt of each assignment that is not yet committed.
 	received, acked map[*functions.Assignment]int64
@@ -94,7 +95,7 @@ func (x *transactedExchange) produce(records []record, call *inflight.Call) {
 	x.mu.Lock()
 	if !x.open && x.doom == nil {
 		dropLost(x.received) // they have no part in this transaction, unless an Ack says so
-		x.doom = x.library.BeginTransaction()
+		x.began, x.doom = time.Now(), x.library.BeginTransaction()
 	}
 	x.open = true
 	library, doomed := x.library, x.doom != nil
@@ -172,6 +173,9 @@ func (x *transactedExchange) Commit(ctx context.Context) error {
 		return cmp.Or(ctx.Err(), err)
 	}
 	x.client.sparse.warn("a Kafka transaction failed; its changes will be merged again", "error", err)
+	if time.Since(x.began) > x.timeout { // or work that takes longer could never commit
+		x.timeout = min(2*x.timeout, x.client.cfg.Kafka.TransactionTimeout)
+	}
 	return cmp.Or(x.connect(ctx), functions.ErrAborted)
 }
 

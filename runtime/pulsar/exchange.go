@@ -51,10 +51,9 @@ func (a *admin) retains(ctx context.Context, t delivery.Topic, d time.Duration) 
 
 // An exchange is a Failover consumer of the events topic.
 type exchange struct {
-	*consumer
-	topic  delivery.Topic
-	output functions.Publisher
-	trail  *delivery.Trail // nil where a policy keeps the window
+	delivery.Exchange
+	consumer *consumer
+	topic    delivery.Topic
 }
 
 // JoinExchange implements functions.ExchangeHost.
@@ -63,47 +62,51 @@ func (c *Client) JoinExchange(ctx context.Context, spec functions.ExchangeSpec) 
 	if err != nil {
 		return nil, err
 	}
-	x := &exchange{topic: t}
-	if x.trail, err = c.trail(ctx, t, spec); err != nil {
+	trail, trailing := delivery.TrailName(spec.Group), c.needsTrail(ctx, t, spec)
+	if trailing {
+		if err := c.ensureSubscription(ctx, t, trail); err != nil {
+			return nil, err
+		}
+	}
+	sub := c.newConsumer(spec.Group, pulsar.Failover, delivery.Options{Ordered: true, Fenced: true, RefuseNacks: true, Schemaless: true})
+	sub.inputs.named, sub.waitsIfBusy = []delivery.Topic{t}, true
+	if err := sub.subscribe(ctx, pulsar.SubscriptionPositionEarliest); err != nil {
 		return nil, err
 	}
-	x.consumer = c.newConsumer(spec.Group, pulsar.Failover, delivery.Options{Ordered: true, Fenced: true, RefuseNacks: true})
-	x.inputs.named, x.waitsIfBusy = []delivery.Topic{t}, true
-	if err := x.subscribe(ctx, pulsar.SubscriptionPositionEarliest); err != nil {
-		x.trail.Close()
-		return nil, err
+	x := &exchange{Exchange: delivery.Exchange{Consumer: sub, Output: c.newPublisher(false)}, consumer: sub, topic: t}
+	if trailing {
+		x.Trail = delivery.NewTrail(t, spec, c.log, func(ctx context.Context, index int32, to time.Time) error { return c.seek(ctx, t, index, trail, to) })
 	}
-	x.output = c.newPublisher(false)
 	return x, nil
 }
 
-// trail returns nil if none is needed. One that another merger began must be carried on, or it
-// would keep every record.
-func (c *Client) trail(ctx context.Context, t delivery.Topic, spec functions.ExchangeSpec) (*delivery.Trail, error) {
-	admin, name := c.newAdmin(), delivery.TrailName(spec.Group)
+// Backlog implements functions.BacklogReader.
+func (x *exchange) Backlog(ctx context.Context) (map[string]int64, error) {
+	return x.consumer.Backlog(ctx)
+}
+
+// needsTrail is true beside a policy too, if another merger began one: left alone, it would keep every record.
+func (c *Client) needsTrail(ctx context.Context, t delivery.Topic, spec functions.ExchangeSpec) bool {
+	admin := c.newAdmin()
 	defer admin.http.CloseIdleConnections()
 	var subscriptions []string
-	if admin.retains(ctx, t, spec.Retention) && admin.call(ctx, http.MethodGet, topicPath(t)+"/subscriptions", "", &subscriptions) == nil &&
-		!slices.Contains(subscriptions, name) {
-		return nil, nil
-	}
-	if err := c.ensureSubscription(ctx, t, name); err != nil {
-		return nil, err
-	}
-	c.log.Info("a second subscription keeps cdc.dedupWindow on the events topic, and so always has a backlog", "topic", t.Name, "subscription", name)
-	return delivery.NewTrail(spec.Retention, c.log, func(ctx context.Context, index int32, to time.Time) error {
-		partition, err := c.partition(ctx, t, index)
-		if err != nil {
-			return err
-		}
-		subscribed, err := c.occupy(ctx, partition, name)
-		if err != nil {
-			return err
-		}
-		defer within(ctx, subscribed.Close)
-		_, err = await(ctx, func() (struct{}, error) { return struct{}{}, subscribed.SeekByTime(to) }, nil)
+	return !admin.retains(ctx, t, spec.Retention) || admin.call(ctx, http.MethodGet, topicPath(t)+"/subscriptions", "", &subscriptions) != nil ||
+		slices.Contains(subscriptions, delivery.TrailName(spec.Group))
+}
+
+// seek moves a subscription that nobody reads.
+func (c *Client) seek(ctx context.Context, t delivery.Topic, index int32, subscription string, to time.Time) error {
+	partition, err := c.partition(ctx, t, index)
+	if err != nil {
 		return err
-	}), nil
+	}
+	subscribed, err := c.occupy(ctx, partition, subscription)
+	if err != nil {
+		return err
+	}
+	defer within(ctx, subscribed.Close)
+	_, err = await(ctx, func() (struct{}, error) { return struct{}{}, subscribed.SeekByTime(to) }, nil)
+	return err
 }
 
 // partition names one partition of a topic, which is the topic itself if it has none.
@@ -117,31 +120,3 @@ func (c *Client) partition(ctx context.Context, t delivery.Topic, index int32) (
 	})
 	return found, err
 }
-
-// Receive implements functions.Consumer.
-func (x *exchange) Receive(ctx context.Context) ([]functions.Record, error) {
-	records, err := x.consumer.Receive(ctx)
-	x.trail.Received(records)
-	return records, err
-}
-
-// Ack implements functions.Consumer.
-func (x *exchange) Ack(a *functions.Assignment, receipt int64) {
-	x.consumer.Ack(a, receipt)
-	x.trail.Acked(a, receipt)
-}
-
-// Close implements functions.Consumer.
-func (x *exchange) Close(ctx context.Context) error {
-	x.trail.Close()
-	return x.consumer.Close(ctx)
-}
-
-// Publisher implements functions.Exchange.
-func (x *exchange) Publisher() functions.Publisher { return x.output }
-
-// Transactional implements functions.Exchange.
-func (*exchange) Transactional() bool { return false }
-
-// Commit implements functions.Exchange.
-func (*exchange) Commit(context.Context) error { return nil }

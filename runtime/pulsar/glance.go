@@ -36,7 +36,7 @@ func applyRollback(command wireMessage) {
 // glance reads a partition from a time, or with none from its end, and leaves no subscription. After
 // an outage it starts there again.
 func (c *Client) glance(ctx context.Context, t delivery.Topic, since time.Time) (*consumer, error) {
-	sub := c.newConsumer("cqlflow-"+rand.Text()[:10], pulsar.Exclusive, delivery.Options{Ordered: true})
+	sub := c.newConsumer("cqlflow-"+rand.Text()[:10], pulsar.Exclusive, delivery.Options{Ordered: true, Schemaless: true})
 	sub.options.SubscriptionMode, sub.waitsIfBusy = pulsar.NonDurable, true
 	start := pulsar.SubscriptionPositionLatest
 	if !since.IsZero() {
@@ -89,12 +89,12 @@ func (c *Client) Follow(ctx context.Context, topic string, visit func([]byte)) e
 
 // Earlier implements functions.Exchange.
 func (x *exchange) Earlier(ctx context.Context, first *functions.Record, since time.Time, visit func([]byte, time.Time)) error {
-	t, err := x.client.partition(ctx, x.topic, first.Partition)
+	t, err := x.consumer.client.partition(ctx, x.topic, first.Partition)
 	if err != nil {
 		return err
 	}
 	filter := delivery.EarlierFilter{First: first, Since: since, Visit: visit}
-	sub, err := x.client.glance(ctx, t, filter.Start())
+	sub, err := x.consumer.client.glance(ctx, t, filter.Start())
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func newConsumer(h *host, s *sinkSettings) (*consumer, error) {
 	fenced := s.Pulsar.SubscriptionType == "Failover" && !s.stock
 	c := &consumer{
 		Inbox: delivery.NewInbox(delivery.Options{
-			Ordered: fenced, Fenced: fenced, RefuseNacks: s.Pulsar.Guarantee == "EFFECTIVELY_ONCE",
+			Ordered: fenced, Fenced: fenced, RefuseNacks: s.merger || s.Pulsar.Guarantee == "EFFECTIVELY_ONCE", Schemaless: s.merger,
 			NackDelay: s.Pulsar.NackDelay, MaxPermits: maxPermits, Retry: h.retry, Log: h.log,
 		}),
 		host: h, settings: s, inputs: in, name: "cqlflow-" + rand.Text()[:10],
@@ -150,6 +150,11 @@ func (c *consumer) read(in input, started chan<- error) {
 		defer c.forget(in.Topic, partition)
 		if started != nil {
 			f, err := c.subscribe(in, partition, c.settings.Pulsar.StartAtLatest)
+			// Other processes take the mergers' subscription for a moment, to see that it exists.
+			for c.settings.merger && threw(err, "ConsumerBusy") && pause(c.life, c.host.retry.InitialInterval) {
+				c.host.log.Warn("a consumer of another type has the mergers' subscription; will retry", "error", err)
+				f, err = c.subscribe(in, partition, false)
+			}
 			if started <- err; err != nil {
 				return
 			}

@@ -73,18 +73,12 @@ func (b *broker) NewProducer(ctx context.Context, topic string) (functions.Produ
 }
 
 func (p *producer) connect(ctx context.Context, t delivery.Topic, subscription string) error {
-	partitions, err := p.host.topics(ctx, pipe.Partitions, t.Name)
+	partitions, err := p.host.retain(ctx, t, subscription)
 	if err != nil {
 		return err
 	}
-	for i, partition := range partitions {
-		if i == 0 {
-			p.topic = partition
-		}
-		// A subscription that someone is reading exists.
-		if err := p.host.Call(ctx, pipe.Retain, pipe.Body{}.Text(partition.Name).Text(subscription), nil); err != nil && !threw(err, "ConsumerBusy") {
-			return err
-		}
+	if len(partitions) > 0 {
+		p.topic = partitions[0]
 	}
 	err = p.open(ctx, p.number, nil)
 	if p.enforced = threw(err, "IncompatibleSchema"); !p.enforced {

@@ -21,6 +21,7 @@ type publisher struct {
 	window  *inflight.Window
 	outlets map[string]*outlet // by full name
 	ended   chan struct{}
+	events  bool // it feeds mergers, with no schema
 }
 
 // An outlet is one topic's Java producer. That is made with the first message's schema, since one
@@ -101,7 +102,11 @@ func (p *publisher) offer(ctx context.Context, o *outlet, avro *functions.AvroSc
 	if o.number != 0 {
 		return p.probe(ctx, o.topic, delivery.OutgoingSchema(avro))
 	}
-	number, err := p.open(ctx, pipe.OpenOutlet, o.topic, delivery.OutgoingSchema(avro))
+	schema := delivery.OutgoingSchema(avro)
+	if p.events {
+		schema = nil
+	}
+	number, err := p.open(ctx, pipe.OpenOutlet, o.topic, schema)
 	if err == nil {
 		o.number, o.last = number, avro
 	}
@@ -121,6 +126,9 @@ func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, 
 				return p.window.Refuse(ctx, explainPublishing(o.topic, err))
 			}
 			o.accepted[m.Avro] = true
+		}
+		if p.events {
+			m = &functions.Outgoing{PartitionKey: m.PartitionKey, Value: m.Value}
 		}
 		outlets[i], schemas[i], bodies[i] = o, m.Avro, messageBody(m)
 	}

@@ -53,6 +53,8 @@ type sinkSettings struct {
 	*config.Config
 	stock bool                 // Pulsar's own consumer could not be replaced
 	specs map[string]inputSpec // by the topic or pattern as it was written
+	// merger marks settings that were made up to read the events topic.
+	merger bool
 }
 
 // loadSink returns nil only if the settings cannot be parsed, or are not a sink's.

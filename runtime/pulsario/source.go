@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"cqlflow/functions"
 	"cqlflow/runtime/config"
 	"cqlflow/runtime/pipeline"
 )
@@ -49,16 +48,7 @@ func runSource(ctx context.Context, h *host, hello *greeting, process Process) e
 		"cqlflow_changes": &stats.Changes, "cqlflow_published": &stats.Published, "cqlflow_filtered": &stats.Filtered,
 		"cqlflow_dead_lettered": &stats.DeadLettered, "cqlflow_unconfirmed": &stats.Unconfirmed, "cqlflow_retries": &stats.Retries,
 	})
-	return p.RunSource(ctx, sourceHost{jvm: h}, 0)
-}
-
-type sourceHost struct {
-	functions.ExchangeHost
-	jvm *host
-}
-
-func (s sourceHost) NewPublisher(context.Context) (functions.Publisher, error) {
-	return newPublisher(s.jvm), nil
+	return p.RunSource(ctx, sourceHost{h}, 0)
 }
 
 // loadSource returns nil only if the settings cannot be parsed, or are not a source's.

@@ -2,8 +2,6 @@ package delivery
 
 import (
 	"context"
-	"log/slog"
-	"sync"
 	"time"
 
 	"cqlflow/functions"
@@ -37,95 +35,43 @@ func (f EarlierFilter) Offer(id functions.MessageID, publishTime int64, value []
 	return true
 }
 
-// TrailName is the subscription that follows the mergers' own.
-func TrailName(group string) string { return group + "-window" }
-
-// A Trail keeps acknowledged records on a topic without a retention policy. It holds a second
-// subscription a fixed time behind what a merger has acknowledged. A nil Trail does nothing.
-type Trail struct {
-	stop    context.CancelFunc
-	stopped chan struct{}
-
-	mu      sync.Mutex
-	samples map[*functions.Assignment]sample // one unacknowledged record of each
-	reached map[int32]int64                  // publish times acknowledged since the last move, by partition
+// An Exchange is all of functions.Exchange but Earlier.
+type Exchange struct {
+	functions.Consumer
+	Output functions.Publisher
+	Trail  *Trail // nil where a policy keeps the window
 }
 
-type sample struct {
-	partition            int32
-	receipt, publishTime int64
-}
-
-// NewTrail begins to call seek, which moves that subscription of one partition to a time.
-func NewTrail(retention time.Duration, log *slog.Logger, seek func(ctx context.Context, partition int32, to time.Time) error) *Trail {
-	ctx, stop := context.WithCancel(context.Background())
-	t := &Trail{stop: stop, stopped: make(chan struct{}), samples: map[*functions.Assignment]sample{}, reached: map[int32]int64{}}
-	go func() {
-		defer close(t.stopped)
-		for tick := time.Tick(min(max(retention/4, time.Second), time.Minute)); ; {
-			select {
-			case <-tick:
-			case <-ctx.Done():
-				return
-			}
-			for partition, at := range t.takeReached() {
-				if err := seek(ctx, partition, time.UnixMilli(at).Add(-retention)); err != nil && ctx.Err() == nil {
-					log.Warn("cannot release old records of the events topic; will try again", "partition", partition, "error", err)
-				}
-			}
-		}
-	}()
-	return t
-}
-
-func (t *Trail) takeReached() map[int32]int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for a := range t.samples {
-		if !a.Held(time.Now()) {
-			delete(t.samples, a)
-		}
+// Receive implements functions.Consumer.
+func (x *Exchange) Receive(ctx context.Context) ([]functions.Record, error) {
+	records, err := x.Consumer.Receive(ctx)
+	if x.Trail != nil {
+		x.Trail.received(records)
 	}
-	reached := t.reached
-	t.reached = map[int32]int64{}
-	return reached
+	return records, err
 }
 
-// Received notes the result of a Receive.
-func (t *Trail) Received(records []functions.Record) {
-	if t == nil {
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for i := range records {
-		r := &records[i]
-		if i+1 < len(records) && records[i+1].Assignment == r.Assignment {
-			continue
-		}
-		if _, waiting := t.samples[r.Assignment]; !waiting {
-			t.samples[r.Assignment] = sample{r.Partition, r.Receipt, r.PublishTime}
-		}
+// Ack implements functions.Consumer.
+func (x *Exchange) Ack(a *functions.Assignment, receipt int64) {
+	if x.Consumer.Ack(a, receipt); x.Trail != nil {
+		x.Trail.acked(a, receipt)
 	}
 }
 
-// Acked notes an Ack.
-func (t *Trail) Acked(a *functions.Assignment, receipt int64) {
-	if t == nil {
-		return
+// Close implements functions.Consumer. The trail's subscription stays where it is.
+func (x *Exchange) Close(ctx context.Context) error {
+	if x.Trail != nil {
+		x.Trail.stop()
+		<-x.Trail.stopped
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s, waiting := t.samples[a]; waiting && s.receipt <= receipt && a.Held(time.Now()) {
-		t.reached[s.partition] = s.publishTime
-		delete(t.samples, a)
-	}
+	return x.Consumer.Close(ctx)
 }
 
-// Close stops the trail, and leaves its subscription where it is.
-func (t *Trail) Close() {
-	if t != nil {
-		t.stop()
-		<-t.stopped
-	}
-}
+// Publisher implements functions.Exchange.
+func (x *Exchange) Publisher() functions.Publisher { return x.Output }
+
+// Transactional implements functions.Exchange.
+func (*Exchange) Transactional() bool { return false }
+
+// Commit implements functions.Exchange.
+func (*Exchange) Commit(context.Context) error { return nil }

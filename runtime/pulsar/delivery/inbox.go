@@ -29,6 +29,8 @@ type Options struct {
 	// DeadLetters are read only as far as the topic reached at first, a nacked one is not delivered
 	// again, and no schema is guessed for one that has none.
 	DeadLetters bool
+	// Schemaless messages are bytes, whatever schema their topic has.
+	Schemaless bool
 	// Peek makes Ack do nothing.
 	Peek bool
 

@@ -212,7 +212,7 @@ func (p *Partition) takeEntries(b *basket) {
 	b.records = slices.Grow(b.records, room)
 	for len(p.queue) > 0 && p.want == nil && !b.full() {
 		e := &p.queue[0]
-		if first := &e.messages[0]; o.DeadLetters && first.SchemaVersion == nil {
+		if first := &e.messages[0]; o.Schemaless || o.DeadLetters && first.SchemaVersion == nil {
 			first.SchemaVersion = []byte{}
 		}
 		schema, known := p.schemas.forEntry(e)

@@ -16,7 +16,7 @@ import (
 )
 
 // Version changes with any frame's layout. The shim and the child must agree on it exactly.
-const Version = 1
+const Version = 2
 
 const (
 	headerBytes  = 9
@@ -64,10 +64,16 @@ const (
 	// ordering key, int64 event time or 0, properties and payload.
 	Send
 	CloseProducer // int32 producer
-	OpenOutlet    // a source's producer: int32 outlet, topic, schema
+	OpenOutlet    // a source's producer: int32 outlet, topic, schema or none for events, which go in chunks if large
 	// Publish holds int32 outlet, schema or none for the last one, the int32 hash that picks a partition,
 	// and then what follows the schema in Send. After one has failed, all do.
 	Publish
+	OpenReader // int32 reader, partition, int64 milliseconds since 1970 to start at, or -1 for the end
+	// Read holds int32 reader. It is answered once there is a message, and holds for each: int64 ledger
+	// and entry, int32 batch index or -1, int64 publish time and payload.
+	Read
+	CloseReader // int32 reader
+	Seek        // move a subscription that nobody reads: partition, name, int64 milliseconds since 1970
 )
 
 // A Frame is one that was read. Each has a buffer of its own.

@@ -25,7 +25,7 @@ func TestAccept(t *testing.T) {
 		"typed text":      {[]byte("hello, cqlflow\n"), "not the Java shim"},
 		"another frame":   {frame(Stop, Version, nil), "not the Java shim"},
 		"cut short":       {frame(Hello, Version, Body("abc"))[:10], "not the Java shim"},
-		"another version": {frame(Hello, Version+1, nil), "speaks version 2"},
+		"another version": {frame(Hello, Version+1, nil), "speaks version " + strconv.Itoa(Version+1)},
 	} {
 		if _, _, err := Accept(bytes.NewReader(c.input), io.Discard); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: %v, want %q", name, err, c.want)
@@ -116,7 +116,7 @@ func TestShimHasTheSameNumbers(t *testing.T) {
 		"ACTIVE": Active, "STANDBY": Standby, "LOST": Lost, "METRIC": Metric, "PARTITIONS": Partitions, "TOPICS": Topics, "SCHEMA": Schema,
 		"SUBSCRIBE": Subscribe, "ADOPT": Adopt, "PERMITS": Permits, "ACKS": Acks, "PROBE": Probe, "UNSUBSCRIBE": Unsubscribe,
 		"RETAIN": Retain, "OPEN_PRODUCER": OpenProducer, "SEND": Send, "CLOSE_PRODUCER": CloseProducer,
-		"OPEN_OUTLET": OpenOutlet, "PUBLISH": Publish,
+		"OPEN_OUTLET": OpenOutlet, "PUBLISH": Publish, "OPEN_READER": OpenReader, "READ": Read, "CLOSE_READER": CloseReader, "SEEK": Seek,
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("Kind.java has %v, want %v", got, want)

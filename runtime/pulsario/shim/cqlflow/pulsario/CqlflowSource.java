@@ -18,6 +18,8 @@ public final class CqlflowSource implements Source<GenericRecord> {
     private Child child;
     private Tally.Counter counter;
     private Producers producers;
+    private Feeds feeds;
+    private Readers readers;
     private Outlets outlets;
 
     @Override
@@ -27,6 +29,8 @@ public final class CqlflowSource implements Source<GenericRecord> {
         child = new Child(context);
         counter = new Tally.Counter(child);
         producers = new Producers(child.pipe, client);
+        feeds = new Feeds(child, client, count -> {});
+        readers = new Readers(child.pipe, client);
         // Only a source without a topicName has the records that it returns counted and then discarded.
         String output = context.getOutputTopic();
         outlets = new Outlets(child.pipe, client, output == null || output.isEmpty() ? () -> counter.add(1) : () -> {});
@@ -48,6 +52,8 @@ public final class CqlflowSource implements Source<GenericRecord> {
         try {
             child.stop();
         } finally {
+            feeds.closeAll();
+            readers.closeAll();
             outlets.closeAll();
             producers.closeAll();
         }

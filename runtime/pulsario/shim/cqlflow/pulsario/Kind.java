@@ -2,7 +2,7 @@ package cqlflow.pulsario;
 
 /** The kinds of frame. Their bodies are described in the Go package pipe, which has the same numbers. */
 final class Kind {
-    static final int VERSION = 1;
+    static final int VERSION = 2;
 
     static final int HELLO = 1;
     static final int STOP = 2;
@@ -30,6 +30,10 @@ final class Kind {
     static final int CLOSE_PRODUCER = 45;
     static final int OPEN_OUTLET = 46;
     static final int PUBLISH = 47;
+    static final int OPEN_READER = 48;
+    static final int READ = 49;
+    static final int CLOSE_READER = 50;
+    static final int SEEK = 51;
 
     private Kind() {}
 }

@@ -31,6 +31,8 @@ final class Outlets {
         Producer<byte[]> producer;
         /** That of the last message. */
         Schema<byte[]> schema;
+        /** It feeds mergers. */
+        boolean events;
     }
 
     private final PulsarClient client;
@@ -39,7 +41,7 @@ final class Outlets {
     /** The client goes on after a message that it refuses, which would leave a gap in a row's changes. */
     private volatile CompletableFuture<?> failed;
 
-    /** The broker's receipt of each message is told to stored. */
+    /** The broker's receipt of each change is told to stored. */
     Outlets(Pipe pipe, PulsarClient client, Runnable stored) {
         this.client = client;
         this.stored = stored;
@@ -59,10 +61,13 @@ final class Outlets {
         int number = call.int32();
         String topic = call.text();
         Outlet outlet = new Outlet();
-        outlet.schema = RawSchema.read(call);
+        Schema<byte[]> schema = RawSchema.read(call);
+        outlet.events = schema == null;
+        outlet.schema = outlet.events ? Schema.BYTES : schema;
         return client.newProducer(outlet.schema).topic(topic)
                 .messageRoutingMode(MessageRoutingMode.CustomPartition).messageRouter(outlet.router)
                 .enableBatching(false).blockIfQueueFull(true).sendTimeout(0, TimeUnit.SECONDS)
+                .enableChunking(outlet.events).chunkMaxMessageSize(Producers.CHUNK_BYTES)
                 .createAsync().thenAccept(producer -> {
                     outlet.producer = producer;
                     open.put(number, outlet);
@@ -81,10 +86,10 @@ final class Outlets {
         outlet.router.hash = call.int32();
         CompletableFuture<?> sent = Producers.fill(outlet.producer.newMessage(outlet.schema), call).sendAsync();
         return sent.whenComplete((id, error) -> {
-            if (error == null) {
-                stored.run();
-            } else {
+            if (error != null) {
                 failed = sent;
+            } else if (!outlet.events) {
+                stored.run();
             }
         });
     }

@@ -14,14 +14,14 @@ import org.apache.pulsar.client.api.TypedMessageBuilder;
 /** Publishes the child's messages. The child limits how many are on their way. */
 final class Producers {
     /** A bookie may refuse an entry that is just under the default message limit of 5 MiB. */
-    private static final int CHUNK_BYTES = 4 << 20;
+    static final int CHUNK_BYTES = 4 << 20;
 
     private final PulsarClient client;
     private final Map<Integer, Producer<byte[]>> open = new ConcurrentHashMap<>();
 
     Producers(Pipe pipe, PulsarClient client) {
         this.client = client;
-        pipe.offer(Kind.RETAIN, this::retain);
+        pipe.offer(Kind.RETAIN, call -> occupy(client, call).thenCompose(Consumer::closeAsync));
         pipe.offer(Kind.OPEN_PRODUCER, this::open);
         pipe.offer(Kind.SEND, this::send);
         pipe.offer(Kind.CLOSE_PRODUCER, call -> close(call.int32()));
@@ -31,10 +31,11 @@ final class Producers {
         open.keySet().forEach(this::close);
     }
 
-    private CompletableFuture<?> retain(FrameReader call) {
+    /** Takes the topic and subscription that a call names. It is refused rather than displace a consumer. */
+    static CompletableFuture<Consumer<byte[]>> occupy(PulsarClient client, FrameReader call) {
         return client.newConsumer().topic(call.text()).subscriptionName(call.text())
                 .subscriptionInitialPosition(SubscriptionInitialPosition.Earliest).receiverQueueSize(1)
-                .subscribeAsync().thenCompose(Consumer::closeAsync);
+                .subscribeAsync();
     }
 
     /** With no send timeout, the client waits out an outage and then sends again in order. */
