@@ -78,3 +78,21 @@ func TestTryShowsHeadersFiltersAndControlCharacters(t *testing.T) {
 line 2: nothing is written to shop.orders
 `, "")
 }
+
+func TestTryShowsEachStatementOfAMirror(t *testing.T) {
+	schema := save(t, "orders.cql", "CREATE TABLE shop.orders (id int PRIMARY KEY, tags set<text>)")
+	cqlflow(t, `{"value": {"op": "insert", "ts": 5, "key": {"id": 1}, "add": {"tags": ["new"]}}}`,
+		"try", ordersFile, "--schema", schema, "--set", "topic.orders.shop.orders.mapping=mirror",
+	).want(t, 0, `line 1: INSERT INTO shop.orders (id, tags) VALUES (?, ?) USING TIMESTAMP ? AND TTL ?
+  id          = 1
+  tags        = (unset)
+  [timestamp] = 5
+  [ttl]       = 0
+line 1: UPDATE shop.orders USING TIMESTAMP ? AND TTL ? SET tags = tags + ?, tags = tags - ? WHERE id = ?
+  [timestamp]   = 5
+  [ttl]         = 0
+  tags (add)    = {'new'}
+  tags (remove) = (unset)
+  id            = 1
+`, "")
+}

@@ -67,6 +67,8 @@ func TestValues(t *testing.T) {
 		{driver + "basic.request.timeout: 1.5 seconds", timeout, 1500 * time.Millisecond},
 		{driver + "basic.request.timeout: 250", timeout, 250 * time.Millisecond},
 		{driver + "basic.request.consistency: quorum", func(c *Config) any { return first(c).Consistency }, "QUORUM"},
+		{"route: {keyspace: k, mapping: mirror}", func(c *Config) any { return c.Sink.Route.Consistency }, "LOCAL_QUORUM"},
+		{"route: {keyspace: k, mapping: mirror, consistencyLevel: one}", func(c *Config) any { return c.Sink.Route.Consistency }, "ONE"},
 		{"maxBufferedBytes: 1.5 MiB", buffer, 3 << 19},
 		{"maxBufferedBytes: 16MB", buffer, 16_000_000},
 		{"maxErrorRate: 25 %", func(c *Config) any { return c.Sink.MaxErrorRate }, 0.25},
