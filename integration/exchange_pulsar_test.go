@@ -32,11 +32,10 @@ func (r *exchangeRig) stats() (stats exchangeStats) {
 func TestExchangeSetsPulsarsRetention(t *testing.T) {
 	r := newExchangeRig(publishOnPulsar(t), 1)
 	r.prepare()
-	r.until("the topic has a policy", func() bool {
-		var policy struct{ RetentionTimeInMinutes, RetentionSizeInMB int }
-		r.ask("retention", &policy)
-		return policy.RetentionTimeInMinutes >= 10 && policy.RetentionSizeInMB == -1
-	})
+	var policy struct{ RetentionTimeInMinutes, RetentionSizeInMB int }
+	if r.ask("retention", &policy); policy.RetentionTimeInMinutes < 10 || policy.RetentionSizeInMB != -1 {
+		t.Errorf("the topic's policy is %+v", policy)
+	}
 	r.emit(0, 1)
 	if _, made := r.stats().Subscriptions[r.spec.Group]; !made {
 		t.Error("the mergers' subscription was not made")

@@ -86,8 +86,11 @@ func exchangeWarnings(spec functions.ExchangeSpec, settings map[string]string) (
 }
 
 // NewEventsPublisher implements functions.ExchangeHost.
-func (c *Client) NewEventsPublisher(ctx context.Context) (functions.Publisher, error) {
-	return c.forEvents(largestBatchBytes).NewPublisher(ctx)
+func (c *Client) NewEventsPublisher(context.Context) (functions.Publisher, error) {
+	return c.forEvents(c.cfg.Kafka.MaxRequestBytes).newPublisher(func(p *publisher) (func(), error) {
+		p.fillsTopics = true
+		return p.chooseSender()
+	})
 }
 
 // Follow implements functions.ExchangeHost.

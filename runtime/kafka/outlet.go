@@ -32,7 +32,10 @@ func (p *publisher) Topic(ctx context.Context, spec functions.TopicSpec) (functi
 		return nil, err
 	}
 	limit := p.client.cfg.Kafka.MaxRequestBytes
-	to := &outlet{name: spec.Name, maxBytes: min(limit, rulesOf(settings, limit).maxBytes), schemas: map[*functions.AvroSchemas]schemaIDs{}}
+	to := &outlet{name: spec.Name, maxBytes: rulesOf(settings, limit).maxBytes, schemas: map[*functions.AvroSchemas]schemaIDs{}}
+	if !p.fillsTopics {
+		to.maxBytes = min(to.maxBytes, limit)
+	}
 	p.topics.Store(spec.Name, to)
 	return to, nil
 }

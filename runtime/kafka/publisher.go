@@ -31,6 +31,8 @@ type publisher struct {
 	topics   sync.Map // of *outlet by name, which the library's goroutines read too
 	send     func([]record, *inflight.Call)
 	ended    chan struct{}
+	// fillsTopics lets a message be as large as its topic is known to take, whatever max.request.size is.
+	fillsTopics bool
 }
 
 // NewPublisher returns a source's publisher. With transactions on, its first message fences any

@@ -28,11 +28,8 @@ func (c *Client) PrepareExchange(ctx context.Context, spec functions.ExchangeSpe
 	if err := c.ensureSubscription(ctx, t, spec.Group); err != nil {
 		return nil, err
 	}
-	if !p.admin.retains(ctx, t, spec.Retention) {
-		policy := fmt.Sprintf(`{"retentionTimeInMinutes":%d,"retentionSizeInMB":-1}`, 2*minutes(spec.Retention)) // twice, for a merger that lags
-		if err := p.admin.call(ctx, http.MethodPost, topicPath(t)+"/retention", policy, nil); err != nil {
-			c.log.Debug("cannot set the retention of the events topic", "topic", t.Name, "error", err)
-		}
+	if err := p.admin.secureRetention(ctx, t, spec.Retention); err != nil {
+		c.log.Debug("cannot set the retention of the events topic", "topic", t.Name, "error", err)
 	}
 	return nil, ctx.Err()
 }
@@ -43,10 +40,26 @@ func (c *Client) ensureSubscription(ctx context.Context, t delivery.Topic, name 
 
 func minutes(d time.Duration) int64 { return int64((d + time.Minute - 1) / time.Minute) }
 
-// retains reports whether a policy is known to keep a topic's acknowledged messages for so long.
-func (a *admin) retains(ctx context.Context, t delivery.Topic, d time.Duration) bool {
+// covers leaves a limit in bytes to whoever chose it.
+func (p retentionPolicy) covers(d time.Duration) bool {
+	return p.RetentionSizeInMB != 0 && (p.RetentionTimeInMinutes < 0 || p.RetentionTimeInMinutes >= max(minutes(d), 1))
+}
+
+// secureRetention gives a topic a policy unless it has one that is long enough. Pulsar counts from
+// when a message was stored, so the time is doubled for a merger that lags.
+func (a *admin) secureRetention(ctx context.Context, t delivery.Topic, d time.Duration) error {
 	policy, err := a.retention(ctx, t)
-	return err == nil && policy.RetentionSizeInMB < 0 && (policy.RetentionTimeInMinutes < 0 || policy.RetentionTimeInMinutes >= max(minutes(d), 1))
+	if err != nil || policy.covers(d) {
+		return err
+	}
+	body := fmt.Sprintf(`{"retentionTimeInMinutes":%d,"retentionSizeInMB":-1}`, 2*minutes(d))
+	err = a.call(ctx, http.MethodPost, topicPath(t)+"/retention", body, nil)
+	// It takes a moment to show, and a merger that joined sooner would begin a trail.
+	for tries := 0; err == nil && !policy.covers(d) && tries < 50; tries++ {
+		time.Sleep(100 * time.Millisecond)
+		policy, err = a.retention(ctx, t)
+	}
+	return err
 }
 
 // An exchange is a Failover consumer of the events topic.
@@ -90,8 +103,11 @@ func (c *Client) needsTrail(ctx context.Context, t delivery.Topic, spec function
 	admin := c.newAdmin()
 	defer admin.http.CloseIdleConnections()
 	var subscriptions []string
-	return !admin.retains(ctx, t, spec.Retention) || admin.call(ctx, http.MethodGet, topicPath(t)+"/subscriptions", "", &subscriptions) != nil ||
-		slices.Contains(subscriptions, delivery.TrailName(spec.Group))
+	policy, err := admin.retention(ctx, t)
+	if err == nil {
+		err = admin.call(ctx, http.MethodGet, topicPath(t)+"/subscriptions", "", &subscriptions)
+	}
+	return err != nil || !policy.covers(spec.Retention) || slices.Contains(subscriptions, delivery.TrailName(spec.Group))
 }
 
 // seek moves a subscription that nobody reads.
