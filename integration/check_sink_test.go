@@ -142,6 +142,7 @@ func TestCheckFollowsRoutesAndAdvisesOnLists(t *testing.T) {
 	j.createTopic(t, j.name+"-carts", 0, "")
 	j.set("topicsPattern", j.name+"-.*").set("route.keyspace", j.name).set("route.topicPrefix", j.name+"-")
 	wantAll(t, patientCheck(t, 0, j.file()), j.expand("$ks-carts -> $ks.carts"), "set consistencyLevel: LOCAL_QUORUM")
+	j.set("auth.username", "unasked").set("auth.password", canary) // this node has no roles to list
 	wantAll(t, patientCheck(t, 0, j.set("route.consistencyLevel", "LOCAL_QUORUM").file()), "no problems")
 	j.createTopic(t, j.name+"-cart", 0, "")
 	wantAll(t, patientCheck(t, 2, j.file()), j.expand(`topic "$ks-cart" cannot be routed`), `did you mean "carts"?`)

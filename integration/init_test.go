@@ -54,7 +54,7 @@ func TestFromInitToASink(t *testing.T) {
 		n.exec(`CREATE TABLE $ks."`+table+`" (id int, "order" text, "Unit price" decimal, "it's" list<text>, PRIMARY KEY (id, "order"))`,
 			"CREATE TABLE $ks."+counts+" (id int PRIMARY KEY, n counter)")
 		for _, c := range []struct{ table, message, finding string }{
-			{table, `{"id": 1, "\"order\"": "a", "\"Unit price\"": 9.50, "\"it's\"": ["x"]}`, "no problems"},
+			{table, `{"id": 1, "order": "a", "\"Unit price\"": 9.50, "it's": ["x"]}`, "no problems"},
 			{counts, `{"id": 1, "n": 3}`, "it adds to counters"},
 		} {
 			n.init("sink", c.table, node)

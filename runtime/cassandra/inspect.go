@@ -3,8 +3,8 @@ package cassandra
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/gocql/gocql"
 
@@ -47,6 +47,9 @@ type Grants struct {
 
 type grant struct{ permission, resource string }
 
+// nothingToList is the answer of a server that checks no permissions, or not even the login.
+var nothingToList = regexp.MustCompile(`not supported by AllowAllAuthorizer|logged in and not anonymous`)
+
 // Grants asks what the logged-in role may do. Where the server has no roles or permissions to list,
 // it may do everything.
 func (c *Cluster) Grants(ctx context.Context) (*Grants, error) {
@@ -71,7 +74,7 @@ func (c *Cluster) Grants(ctx context.Context) (*Grants, error) {
 			g.held[grant{permission, resource}] = true
 		})
 	}
-	if refusal, ok := errors.AsType[gocql.RequestError](err); ok && strings.Contains(refusal.Message(), "not supported by AllowAllAuthorizer") {
+	if refusal, ok := errors.AsType[gocql.RequestError](err); ok && nothingToList.MatchString(refusal.Message()) {
 		g.everything, err = true, nil
 	}
 	return g, err
