@@ -29,6 +29,9 @@ var ErrNotChange = errors.New("the value is not a change event")
 // an Encoder, in either format. An event has no ID, shares nothing with its message, and lasts until
 // the decoder's next call: see Event.Clone. A Decoder is not safe for concurrent use.
 type Decoder struct {
+	// IgnoresUnknown passes over the values of columns that the table lacks, which are otherwise an error.
+	IgnoresUnknown bool
+
 	table      *cql.Table
 	keySize    int
 	clustering []cql.Column

@@ -30,7 +30,9 @@ func (d *Decoder) readMembers(v *codec.Value) error {
 	for i := range nulled.Items {
 		name := nulled.Items[i].Bytes
 		column, ok := d.byName[string(name)]
-		if !ok || column < d.keySize {
+		if !ok && d.IgnoresUnknown {
+			continue
+		} else if !ok || column < d.keySize {
 			return fmt.Errorf("nulled: %w", d.lacks(name))
 		}
 		e.Set = putCell(e.Set, Cell{Column: column})
@@ -48,7 +50,9 @@ func (d *Decoder) readCells(cells *[]Cell, m member, object *codec.Value) error 
 			continue
 		}
 		column := d.find(object, v)
-		if column < d.keySize {
+		if column < 0 && d.IgnoresUnknown {
+			continue
+		} else if column < d.keySize {
 			return d.lacks(v.Name)
 		}
 		encoder := d.encoders[column]
@@ -90,7 +94,7 @@ func (d *Decoder) readRow(object *codec.Value) error {
 		v := &object.Items[i]
 		column := d.find(object, v)
 		switch {
-		case column < d.keySize && v.Kind == codec.Null:
+		case column < d.keySize && v.Kind == codec.Null, column < 0 && d.IgnoresUnknown:
 			continue
 		case column < d.keySize:
 			return d.lacks(v.Name)
