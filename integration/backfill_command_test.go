@@ -30,7 +30,7 @@ func TestBackfillCommand(t *testing.T) {
 	eventually(t, "some rows", func() bool { cutShort.output(); return j.savedRows() > 10 })
 	cutShort.signal(syscall.SIGTERM)
 	wantAll(t, cutShort.wait(1), "stopped before the backfill was done")
-	wantAll(t, cqlflow(t, 0, "backfill", j.file(), j.name+".small"), "backfill resumed", j.name+".small: done")
+	wantAll(t, cqlflow(t, 0, "backfill", j.file(), j.name+".small"), "backfill resumed", j.name+".small: done, 300 rows")
 	sent := countSnapshots(j.readAll(t, small))
 	if sent < 300 || sent > 310 {
 		t.Errorf("%d snapshots were sent of 300 rows", sent)
@@ -48,6 +48,8 @@ func TestBackfillCommand(t *testing.T) {
 	j.wantSnapshots(large, 60)
 	cqlflow(t, 0, "run", j.file(), "--until-idle", "200ms", "--set", "cdc.failoverPolicy=FULL_SNAPSHOT")
 	j.wantSnapshots(large, 120)
+	cqlflow(t, 0, "backfill", j.file(), j.name+".large", "--set", "cdc.dedup=merge")
+	j.wantSnapshots(large, 180)
 }
 
 func TestBackfillFollowsTheSchema(t *testing.T) {

@@ -180,7 +180,7 @@ func TestBackfillResumesAfterAKill(t *testing.T) {
 	if err != nil {
 		rows = 20_000
 	}
-	rate := rows / 5
+	rate := rows / 8
 	for _, m := range standalone {
 		t.Run(m.name, func(t *testing.T) {
 			j := newBackfillJob(t, m)
@@ -200,10 +200,10 @@ func TestBackfillResumesAfterAKill(t *testing.T) {
 			if most := float64(rate) * (time.Since(began).Seconds() + 0.2); float64(saved) > most {
 				t.Errorf("%d rows were sent, and the rate allows %.0f", saved, most)
 			}
-			j.set("cdc.failoverPolicy", "BACKLOG")
+			j.set("cdc.failoverPolicy", "BACKLOG").set("cdc.backfillRate", 2*rate)
 			source = j.launch()
 			awaitOutput(t, source, "backfill finished")
-			wantAll(t, source.output(), "backfill resumed", fmt.Sprint("rows=", saved))
+			wantAll(t, source.output(), "backfill resumed")
 			stopUpdates()
 			j.finish(source)
 

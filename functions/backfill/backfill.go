@@ -109,4 +109,6 @@ type Record struct {
 	// Owed is every token that has been its to scan, and Sent, until it ends, those whose rows the broker has.
 	Owed Ranges `json:"owed,omitempty"`
 	Sent Ranges `json:"sent,omitempty"`
+	// Loose is how many of Rows lie outside Sent, in partitions that were begun. A restart counts those again.
+	Loose int64 `json:"loose,omitempty"`
 }

@@ -28,7 +28,7 @@ type job struct {
 
 // acknowledge notes that the broker has a batch.
 func (j *job) acknowledge(m *mark, now time.Time) {
-	j.Rows += int64(m.rows)
+	j.Rows, j.Loose = j.Rows+int64(m.rows), j.Loose+int64(m.loose)
 	if m.last {
 		j.end(Done)
 		return

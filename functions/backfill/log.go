@@ -57,6 +57,7 @@ type mark struct {
 	serial uint64
 	rows   int
 	covers Range // all of whose rows are in this entry or in earlier ones
+	loose  int   // the change in the job's Loose
 	last   bool
 }
 

@@ -59,6 +59,9 @@ func TestOnlyWhatTheBrokerHasIsSaved(t *testing.T) {
 				if maps.Copy(acknowledged, second.seen); len(acknowledged) != 4000 || repeats > scanners*shape[1] || !second.CaughtUp() {
 					t.Errorf("%d rows were sent, %d of them twice", len(acknowledged), repeats)
 				}
+				if counted := second.Progress()[0].Rows; counted != 4000 {
+					t.Errorf("%d rows were counted", counted)
+				}
 			})
 		})
 	}

@@ -92,31 +92,48 @@ func (l *Log) scanTable(ctx context.Context, j *job) error {
 
 // scanRange hands over a range's rows, a page at a time.
 func (l *Log) scanRange(ctx context.Context, j *job, r Range, opaque bool) error {
-	query := Query{Range: r}
-	var partition []byte // that of the last row
+	query, at := Query{Range: r}, cursor{opaque: opaque}
 	for {
 		page, scanned, err := l.read(ctx, j, &query)
 		if err != nil {
 			return err
 		}
-		b := &batch{mark: mark{job: j, covers: r}, window: l.window(query.Table.Table)}
-		if b.changes, err = changesOf(&query, page.Rows, partition, scanned); err != nil {
+		changes, err := changesOf(&query, page.Rows, at.partition, scanned)
+		if err != nil {
 			return err
 		}
-		b.rows, query.From = len(b.changes), page.Next
-		if len(page.Next) > 0 {
-			b.covers = Range{}
-		}
-		if len(page.Rows) > 0 {
-			last := &page.Rows[len(page.Rows)-1]
-			if partition = bytes.Clone(last.PartitionKey); len(page.Next) > 0 && !opaque {
-				b.covers = Range{r.After, last.Token - 1} // the partition may go on
-			}
-		}
+		b := &batch{mark: at.advance(r, page, changes), changes: changes, window: l.window(query.Table.Table)}
+		b.job, query.From = j, page.Next
 		if err := l.hand(ctx, b); err != nil || len(page.Next) == 0 {
 			return err
 		}
 	}
+}
+
+// A cursor is how far the scan of a range has got.
+type cursor struct {
+	opaque    bool
+	partition []byte // that of the last row
+	loose     int    // the changes since the last token that was finished
+}
+
+// advance moves past a page, and returns what its commit will mean.
+func (c *cursor) advance(r Range, page *Page, changes []source.Change) mark {
+	m, before := mark{rows: len(changes)}, c.loose
+	c.loose += len(changes)
+	switch {
+	case len(page.Next) == 0:
+		m.covers, c.loose = r, 0
+	case len(page.Rows) > 0:
+		last := &page.Rows[len(page.Rows)-1]
+		if !c.opaque && !bytes.Equal(last.PartitionKey, c.partition) {
+			begins := slices.IndexFunc(changes, func(c source.Change) bool { return bytes.Equal(c.Events[0].PartitionKey, last.PartitionKey) })
+			m.covers, c.loose = Range{r.After, last.Token - 1}, len(changes)-max(begins, 0) // the partition may go on
+		}
+		c.partition = bytes.Clone(last.PartitionKey)
+	}
+	m.loose = c.loose - before
+	return m
 }
 
 // read gets the next page, by the table's newest definition, and says when the read began.

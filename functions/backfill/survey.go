@@ -101,7 +101,7 @@ func (l *Log) enqueue(t *commitlog.Table, r Record) *job {
 		}
 		return old.id == t.ID
 	})
-	r.Table, r.State, r.Left = nameOf(t), Queued, 0
+	r.Table, r.State, r.Left, r.Rows, r.Loose = nameOf(t), Queued, 0, r.Rows-r.Loose, 0
 	j := &job{Record: r, id: t.ID, keyspace: t.Keyspace}
 	delete(l.resting, t.ID)
 	l.jobs, l.current[t.ID], l.changed = append(l.jobs, j), j, true
