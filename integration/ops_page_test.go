@@ -36,8 +36,13 @@ func startShop(t *testing.T) (shop served, sink *job, topic string, database *se
 	source.name = sink.name
 	sink.wrapper["name"], source.wrapper["name"] = sink.name+"-in", sink.name+"-changes"
 	sink.exec("CREATE TABLE $ks.orders (id int PRIMARY KEY, qty int) WITH cdc = true", "CREATE TABLE $ks.customers (id int PRIMARY KEY)")
+	var inserts strings.Builder
 	for id := range 1000 {
-		sink.exec(fmt.Sprintf("INSERT INTO $ks.customers (id) VALUES (%d)", id))
+		fmt.Fprintf(&inserts, "INSERT INTO $ks.customers (id) VALUES (%d); ", id)
+		if id%10 == 9 {
+			sink.exec("BEGIN UNLOGGED BATCH " + inserts.String() + "APPLY BATCH")
+			inserts.Reset()
+		}
 	}
 	sink.exec("ALTER TABLE $ks.customers WITH cdc = true")
 
@@ -47,8 +52,11 @@ func startShop(t *testing.T) (shop served, sink *job, topic string, database *se
 	database = behindProxy(t, sink)
 	source.set("cdc.directory", mirrorDirectory(t, node.CDCDirectory())).set("cdc.failoverPolicy", "NONE").set("cdc.read", "immediate")
 	source.set("cdc.dedup", "merge").set("cdc.backfillRate", 10)
-	source.capture("order-changes", "orders", "change")
-	source.capture("customers", "customers", "row", "backfill", true)
+	for _, name := range []string{
+		source.capture("order-changes", "orders", "change"), source.capture("customers", "customers", "row", "backfill", true), source.name + ".ddl",
+	} {
+		source.createTopic(t, name, 0, "search")
+	}
 	shop = runServed(t, sink.file(), source.file(), "--set", "notify.webhook=http://127.0.0.1:1/"+canary)
 	shop.awaitReadiness("200 ok")
 	return shop, sink, topic, database

@@ -137,3 +137,34 @@ func TestOpsOfASource(t *testing.T) {
 		source.awaitReadiness("200 ok")
 	})
 }
+
+func TestOpsRestartsASource(t *testing.T) {
+	t.Parallel()
+	node := servers.SharedCassandra(t)
+	j := newSourceJob(t, onKafka, node)
+	j.exec("CREATE TABLE $ks.t (id text PRIMARY KEY) WITH cdc = true")
+	j.set("cdc.directory", mirrorDirectory(t, node.CDCDirectory())).set("cdc.read", "immediate").set("retry.maxRetries", 1).set("restartAttempts", 1000)
+	database, topic := behindProxy(t, j.job), j.capture("out", "t", "row")
+	j.createTopic(t, topic, 1, "")
+	source := runServed(t, j.file())
+	j.exec("INSERT INTO $ks.t (id) VALUES ('before')")
+	source.awaitAbove(0, "records_total", topic)
+	database.Refuse()
+	j.exec("INSERT INTO $ks.t (id) VALUES ('during')")
+	source.awaitReadiness("is restarting")
+	database.Pass()
+	source.awaitReadiness("200 ok")
+	eventually(t, "the change to be published", func() bool { return strings.Contains(j.transcript(topic), "during") })
+	source.awaitAbove(1, "records_total", topic)
+	source.stop()
+}
+
+func TestOpsDoesNotRestartWhatKafkaRefuses(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, onKafka, servers.SharedCassandra(t))
+	j.simple("id int PRIMARY KEY", "id=key")
+	output := cqlflow(t, 1, "run", j.set("kafka.session.timeout.ms", 7_200_000).file())
+	if wantAll(t, output, "sink started", "group.max.session.timeout.ms"); strings.Contains(output, "restarted") {
+		t.Error(output)
+	}
+}

@@ -108,7 +108,7 @@ func serveStatus(ctx context.Context, pipelines []*pipeline.Pipeline) (stop func
 		server, err := ops.Serve(http.Address, monitor)
 		switch {
 		case err == nil:
-			p.Log.Info("serving the status page", "url", "http://"+http.Address+"/")
+			p.Log.Info("serving the status page", "address", http.Address)
 			stopOthers := stop
 			stop = func() { stopOthers(); server.Close() }
 		case http.Explicit:

@@ -302,6 +302,7 @@ func (s *sink) delay(b *backoff, cause error) bool {
 	now := time.Now()
 	b.until = now.Add(wait)
 	s.Stats.Retries.Add(1)
+	s.Stats.cause.Store(&cause)
 	if now.Sub(s.outageLoggedAt) >= outageLogInterval {
 		s.outageLoggedAt = now
 		s.Log.Warn("cannot write to Cassandra; waiting to try again", "wait", wait, "error", cause)

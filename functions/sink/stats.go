@@ -15,6 +15,9 @@ const (
 	otherRoutes = "(other)"
 )
 
+// lagLinger keeps a sink that is quicker than its broker from seeming caught up between deliveries.
+const lagLinger = time.Second
+
 // The upper bounds of the histograms' buckets.
 var (
 	batchBounds   = []int64{1, 2, 4, 8, 16, 32, 64, 128, 256}
@@ -31,9 +34,12 @@ type Stats struct {
 	Retries               atomic.Int64 // waits for the database
 
 	waiting atomic.Bool
+	cause   atomic.Pointer[error] // of the last wait
 	// In milliseconds since 1970, and 0 while the sink holds no record: when the oldest that it holds
 	// was published, and when it last finished one or began to hold any.
 	oldest, moved atomic.Int64
+	// lastLag, in milliseconds, is the lag at lastHeld, when the sink was last seen to hold a record.
+	lastLag, lastHeld atomic.Int64
 
 	mu     sync.Mutex
 	routes map[[2]string]*RouteStats
@@ -50,12 +56,26 @@ type RouteStats struct {
 // Waiting reports whether the sink is waiting out an outage of the database.
 func (s *Stats) Waiting() bool { return s.waiting.Load() }
 
+// LastOutage returns what the sink last waited for, or nil if it never has.
+func (s *Stats) LastOutage() error {
+	if cause := s.cause.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
 // Stalled returns how long the sink has held records without finishing one.
 func (s *Stats) Stalled() time.Duration { return age(s.moved.Load()) }
 
 // Lag returns the age of the oldest record that the sink holds. It rises while the sink is stalled,
 // even if the producer's clock is ahead.
-func (s *Stats) Lag() time.Duration { return max(age(s.oldest.Load()), s.Stalled()) }
+func (s *Stats) Lag() time.Duration {
+	oldest := s.oldest.Load()
+	if oldest == 0 && age(s.lastHeld.Load()) < lagLinger {
+		return time.Duration(s.lastLag.Load()) * time.Millisecond
+	}
+	return max(age(oldest), s.Stalled())
+}
 
 func age(millis int64) time.Duration {
 	if millis == 0 {

@@ -91,6 +91,8 @@ func (s *sink) measure(now time.Time) {
 		}
 	}
 	if oldest != 0 {
+		s.Stats.lastLag.Store(max(0, now.UnixMilli()-oldest))
+		s.Stats.lastHeld.Store(now.UnixMilli())
 		if moved = s.Stats.moved.Load(); moved == 0 || s.progressed {
 			moved = now.UnixMilli()
 		}

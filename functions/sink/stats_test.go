@@ -68,14 +68,27 @@ func TestLagRisesWhileStuckAndEndsAtZero(t *testing.T) {
 				time.Sleep(time.Minute)
 				want(t, "lag", p.Lag().Round(time.Second), c.lag)
 				want(t, "stalled", p.Stalled().Round(time.Second), time.Minute)
+				want(t, "the outage is known", p.Waiting() && p.LastOutage() != nil, true)
 				r.db.setDown(false)
 				r.awaitAcknowledged()
-				time.Sleep(2 * tickInterval)
+				time.Sleep(lagLinger + tickInterval)
 				want(t, "lag and stall at the end", p.Lag()+p.Stalled(), 0)
 				p.stop()
 			})
 		})
 	}
+}
+
+func TestLagHoldsBetweenDeliveries(t *testing.T) {
+	simulate(t, "notes", func(r *rig) {
+		p, m := r.start(), update(1, 1)
+		m.PublishTime = time.Now().Add(-time.Hour).UnixMilli()
+		r.broker.publish(m)
+		time.Sleep(lagLinger / 2)
+		want(t, "written", p.Written.Load(), 1)
+		want(t, "lag", p.Lag().Round(time.Second), time.Hour)
+		p.stop()
+	})
 }
 
 func TestWhichFailuresAreFinal(t *testing.T) {

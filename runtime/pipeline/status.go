@@ -32,11 +32,12 @@ func (p *Pipeline) Snapshot() ops.Pipeline {
 	} else {
 		lag, stall = p.describeSource(&s)
 	}
+	running := p.running.Load()
 	_, database := w.silence(theDatabase)
 	_, broker := w.silence(theBroker)
 	s.State, s.Reason, s.Restarts = ops.Running, cmp.Or(database, broker, stall), w.restarts
 	switch {
-	case !p.running.Load():
+	case !running:
 		s.State, s.Reason, lag = w.phase, w.whyDown(s.Errors), time.Since(w.downSince)
 		if w.phase == ops.Stopped {
 			lag = 0
@@ -44,7 +45,7 @@ func (p *Pipeline) Snapshot() ops.Pipeline {
 	case s.Reason != "":
 		s.State = ops.Stuck
 	}
-	if p.running.Load() {
+	if running {
 		w.phase, w.failure, w.downSince = ops.Stopping, nil, time.Now().Add(-lag)
 	}
 	s.Reason, s.LagSeconds = ops.Shorten(s.Reason), lag.Round(time.Millisecond).Seconds()
@@ -77,7 +78,7 @@ func (p *Pipeline) describeSink(s *ops.Pipeline) (lag time.Duration, stall strin
 	withheld, stalled := w.withheld.length(s.Received), stats.Stalled()
 	switch {
 	case stats.Waiting():
-		stall = waitingForCassandra
+		stall = fmt.Sprintf("%s: %v", waitingForCassandra, stats.LastOutage())
 	case stalled > stallLimit:
 		stall = fmt.Sprintf("it holds records, and has finished none for %s", stalled.Round(time.Second))
 	case withheld > withheldLimit:

@@ -51,7 +51,7 @@ const since = (time, now) => Math.round((Date.parse(now) - Date.parse(time)) / 1
 const ago = (time, now) => since(time, now) < 1 ? "just now" : span(since(time, now)) + " ago";
 
 function plot(kind, title, value, unit, history, format) {
-  const values = history ?? [], peak = Math.max(0, ...values), seconds = Math.max(values.length - 1, 30);
+  const values = [...history ?? [], value], peak = Math.max(0, ...values), seconds = Math.max(values.length - 1, 30);
   const x = i => (100 - 100 * (values.length - 1 - i) / seconds).toFixed(2);
   const points = values.map((v, i) => `${x(i)},${(100 - 100 * v / (peak || 1)).toFixed(1)}`).join(" ");
   return el("figure", "plot " + kind,
@@ -59,15 +59,15 @@ function plot(kind, title, value, unit, history, format) {
     el("div", "figure", format(value), el("small", "", unit)),
     shape("svg", {viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `${title} over the last ${span(seconds)}`},
       [0, 50, 100].map(y => shape("line", {x2: 100, y1: y, y2: y})),
-      values.length > 0 && [shape("polygon", {points: `${x(0)},100 ${points} 100,100`}), shape("polyline", {points})]),
+      shape("polygon", {points: `${x(0)},100 ${points} 100,100`}), shape("polyline", {points})),
     el("div", "spread muted", el("span", "", span(seconds) + " ago"), el("span", "", "now")));
 }
 
 function totals(p) {
   const backlog = p.backlog && Object.values(p.backlog).reduce((a, b) => a + b, 0), sink = p.kind === "sink";
   return el("dl", "", [
-    [sink ? "Written" : "Published", p.records], sink ? ["Backlog", backlog] : ["Changes", p.received],
-    ["Duplicates", p.merge?.duplicates], ["Failed", p.failed, "bad"], ["Dead letters", p.deadLettered, "warn"],
+    [sink ? "Written" : p.relayed > 0 && !p.merge ? "Relayed" : "Published", p.records], sink ? ["Backlog", backlog] : ["Changes", p.received],
+    ["Duplicates", p.merge?.duplicates], ["Failed", sink ? p.failed : undefined, "bad"], ["Dead letters", p.deadLettered, "warn"],
     ["Dropped", p.dropped || undefined, "bad"], ["Retries", p.retries], ["Restarts", p.restarts, "warn"],
   ].filter(([, n]) => n !== undefined).map(([name, n, tone]) => el("div", "", el("dt", "", name), el("dd", n > 0 && tone, count(n)))));
 }
@@ -89,7 +89,7 @@ function route(r, p) {
       ends[1]),
     el("div", "facts muted",
       r.failed > 0 && el("span", "bad", count(r.failed) + " failed"),
-      r.batchRows?.count > 0 && el("span", "", `${speed(mean(r.batchRows))} to a batch, ${span(mean(r.writeSeconds))}`),
+      r.batchRows?.count > 0 && el("span", "", `batches of ${speed(mean(r.batchRows))} in ${span(mean(r.writeSeconds))}`),
       el("span", "", el("b", "", count(r.records)), " in all"),
       el("span", "", el("b", "", speed(r.rate)), "/s")));
 }
@@ -126,7 +126,8 @@ function pipeline(p, now) {
   const broker = brokers[p.broker], sink = p.kind === "sink";
   const capture = [p.cdcRaw && cdcRaw(p.cdcRaw), p.merge && readers(p.merge, now), p.backfill && backfill(p.backfill)].filter(Boolean);
   return el("article", "",
-    el("header", "", el("h2", "", p.name), el("span", "muted", sink ? `Sink, ${broker} to Cassandra` : `Source, Cassandra to ${broker}`),
+    el("header", "",
+      el("div", "", el("h2", "", p.name), el("span", "muted", sink ? `Sink, ${broker} to Cassandra` : `Source, Cassandra to ${broker}`)),
       el("span", "pill " + (tones[p.state] ?? ""), p.state)),
     p.reason && el("p", "banner " + tones[p.state], p.reason),
     el("div", "panels",
