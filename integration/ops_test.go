@@ -146,7 +146,8 @@ func TestOpsRestartsASource(t *testing.T) {
 	j.set("cdc.directory", mirrorDirectory(t, node.CDCDirectory())).set("cdc.read", "immediate").set("retry.maxRetries", 1).set("restartAttempts", 1000)
 	database, topic := behindProxy(t, j.job), j.capture("out", "t", "row")
 	j.createTopic(t, topic, 1, "")
-	source := runServed(t, j.file())
+	source := runServed(t, j.set("cdc.failoverPolicy", "NONE").file()) // which must not make a restart skip
+	source.awaitReadiness("200 ok")
 	j.exec("INSERT INTO $ks.t (id) VALUES ('before')")
 	source.awaitAbove(0, "records_total", topic)
 	database.Refuse()

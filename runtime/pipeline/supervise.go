@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cqlflow/codec/commitlog"
 	"cqlflow/functions"
 	"cqlflow/runtime/cassandra"
 	"cqlflow/runtime/cdclog"
@@ -38,6 +39,9 @@ func (p *Pipeline) OpenWatched(ctx context.Context, problems config.Problems) er
 func (p *Pipeline) Supervise(ctx context.Context, untilIdle time.Duration) error {
 	return p.supervise(ctx, func(again bool) error {
 		if again {
+			if s := p.Config.Source; s != nil {
+				s.FailoverPolicy = "BACKLOG" // skipping to now, or backfilling again, is for a start that a person asks for
+			}
 			if err := p.Open(ctx, nil); err != nil {
 				return err
 			}
@@ -93,7 +97,8 @@ func (p *Pipeline) supervise(ctx context.Context, run func(again bool) error) er
 // isFinal reports whether a failure needs a person: a restart would meet it again, or do harm.
 func isFinal(err error) bool {
 	return functions.IsFinal(err) || kafka.IsRefusal(err) || holds[*InvalidError](err) ||
-		holds[*cdclog.DamageError](err) || holds[*cdclog.SettingError](err) || holds[*cassandra.SettingError](err)
+		holds[*cdclog.DamageError](err) || holds[*commitlog.UnsupportedError](err) ||
+		holds[*cdclog.SettingError](err) || holds[*cassandra.SettingError](err)
 }
 
 func holds[E error](err error) bool {

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"cqlflow/codec/commitlog"
 	"cqlflow/functions"
 	"cqlflow/functions/sink"
 	"cqlflow/runtime/cdclog"
@@ -57,6 +58,7 @@ func TestRestartsBackOffAndEnd(t *testing.T) {
 		"it has never run":  {5, nil, errOutage, "[0s]"},
 		"a final failure":   {5, map[int]time.Duration{0: 0}, errors.Join(errOutage, functions.Final(errOutage)), "[0s]"},
 		"damage in the log": {5, map[int]time.Duration{0: 0}, &cdclog.DamageError{Err: errOutage}, "[0s]"},
+		"an encrypted log":  {5, map[int]time.Duration{0: 0}, &commitlog.UnsupportedError{}, "[0s]"},
 		"a wrong file":      {5, map[int]time.Duration{0: 0}, &InvalidError{}, "[0s]"},
 	} {
 		t.Run(name, func(t *testing.T) {
