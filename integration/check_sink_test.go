@@ -163,5 +163,15 @@ func TestOneServerHidesNothingOfAnother(t *testing.T) {
 	const counter, missing = "it adds to counters", `-later" does not exist`
 	wantAll(t, patientCheck(t, 1, j.file(), "--set", "contactPoints="+down.Address), "cannot reach Cassandra", missing)
 	wantAll(t, patientCheck(t, 1, j.file(), "--set", "kafka.bootstrap.servers="+down.Address), "cannot reach Kafka", counter)
+	wantAll(t, patientCheck(t, 2, j.file(), "--set", "kafka.security.protocol=SSL"), "expects plain text, not TLS", counter)
 	wantAll(t, patientCheck(t, 2, j.file(), "--set", "schema.registry.url="+registry.URL), "requires a user name and password", counter, missing)
+}
+
+func TestCheckFindsAMissingNamespace(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, onPulsar, servers.SharedCassandra(t))
+	topic := j.simple("id int PRIMARY KEY", "id=key")
+	j.set("pulsar.adminUrl", servers.SharedPulsar(t).AdminURL).set("deadLetterTopic", "nobody/default/dlq")
+	j.wrapper["inputs"] = "public/defualt/" + topic
+	wantAll(t, patientCheck(t, 2, j.file()), "inputs: the namespace public/defualt does not exist", "deadLetterTopic: the namespace nobody/default does not exist")
 }

@@ -64,7 +64,8 @@ func (p *Pipeline) Check(ctx context.Context, path string, problems config.Probl
 	}
 	var brokers []check.Server
 	var meeting sync.WaitGroup
-	meeting.Go(func() { brokers = in.meetBroker(ctx, !o.Offline && problems.SpareBroker()) })
+	cfg := *p.Config // of which meet may change the datacenter
+	meeting.Go(func() { brokers = in.meetBroker(ctx, cfg, !o.Offline && problems.SpareBroker()) })
 	meet(ctx)
 	meeting.Wait()
 	if in.broker != nil {

@@ -22,7 +22,7 @@ type topicFinder interface {
 	MatchTopics(ctx context.Context) (matched, others []string, refused bool, err error)
 }
 
-// broker names the file's broker, the key of its address, and that address.
+// brokerOf names the file's broker, the key of its address, and that address.
 func brokerOf(cfg *config.Config) (name, key, address string) {
 	if cfg.Kafka != nil {
 		return "Kafka", "kafka.bootstrap.servers", strings.Join(cfg.Kafka.Consumer.Brokers, ",")
@@ -43,13 +43,12 @@ func (in *inspection) judge(ctx context.Context, key, server string, refused boo
 }
 
 // meetBroker logs in to the broker and the registries, if it may.
-func (in *inspection) meetBroker(ctx context.Context, may bool) []check.Server {
+func (in *inspection) meetBroker(ctx context.Context, cfg config.Config, may bool) []check.Server {
 	name, key, address := brokerOf(in.Config)
 	server := check.Server{Name: name, Address: address, Status: notChecked}
 	if !may {
 		return []check.Server{server}
 	}
-	cfg := *in.Config
 	var registries []check.Server
 	if in.decodes = true; cfg.Kafka != nil {
 		ctx, cancel := context.WithTimeout(ctx, in.Timeout)

@@ -103,7 +103,7 @@ func nearestToPattern(pattern string, tables []string) string {
 	}
 	keyspace, _, _ := strings.Cut(text, ".")
 	if nearest := spelling.Nearest(keyspace, keyspaces); nearest != "" {
-		return `; all of the nearest keyspace is '` + nearest + `\..*'`
+		return `; did you mean '` + nearest + `\..*'?`
 	}
 	return ", and " + thereAre("tables", tables)
 }

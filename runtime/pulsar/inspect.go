@@ -2,6 +2,8 @@ package pulsar
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -11,6 +13,20 @@ import (
 // IsLoginRefused reports a failure of Connect that is due to the settings.
 func IsLoginRefused(err error) bool { return isRefusal(err) }
 
+// surveyNamespace is topicsOf, but for a namespace that does not exist, which a broker lists as empty.
+// Only the admin API tells the two apart, and without it the namespace passes.
+func (c *Client) surveyNamespace(ctx context.Context, namespace string) ([]delivery.Topic, error) {
+	listed, err := c.topicsOf(ctx, namespace)
+	if err != nil || len(listed) > 0 {
+		return listed, err
+	}
+	err = c.newAdmin().call(ctx, http.MethodGet, "namespaces/"+namespace+"/retention", "", nil)
+	if statusOf(err) == http.StatusNotFound && says(err, "Namespace", "Tenant") {
+		return nil, fmt.Errorf("the namespace %s does not exist; correct it, or run: pulsar-admin namespaces create %[1]s (%w)", namespace, err)
+	}
+	return nil, nil
+}
+
 // FindTopic reports whether a topic exists, without looking it up, which could create it. If not, it
 // returns the others of its namespace, spelled as name is. Refused says that the error is the broker's
 // answer about this topic.
@@ -19,7 +35,7 @@ func (c *Client) FindTopic(ctx context.Context, name string) (exists bool, other
 	if err != nil {
 		return false, nil, true, err
 	}
-	listed, err := c.topicsOf(ctx, t.Namespace)
+	listed, err := c.surveyNamespace(ctx, t.Namespace)
 	for _, other := range listed {
 		if other.Base == t.Name || other.Name == t.Name {
 			return true, nil, false, nil
@@ -35,7 +51,7 @@ func (c *Client) MatchTopics(ctx context.Context) (matched, others []string, ref
 	if err != nil {
 		return nil, nil, true, err
 	}
-	listed, err := c.topicsOf(ctx, in.pattern.Namespace)
+	listed, err := c.surveyNamespace(ctx, in.pattern.Namespace)
 	for _, t := range listed {
 		if in.pattern.Matches(t) && t.Base != in.deadLetters {
 			matched = append(matched, t.Base)
