@@ -3,17 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 )
 
 // A liveLine is a line of progress that is drawn over and over. It shows only on a terminal.
 type liveLine struct{ terminal io.Writer }
 
 func newLiveLine(w io.Writer) liveLine {
-	if file, ok := w.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
-			return liveLine{w}
-		}
+	if canRedraw(w) {
+		return liveLine{w}
 	}
 	return liveLine{io.Discard}
 }
