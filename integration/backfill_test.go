@@ -37,7 +37,13 @@ func (j *sourceJob) createNumbered(table string, rows int, options string) {
 			for id := first; id < min(first+10, rows); id++ {
 				batch.Query(insert, id)
 			}
-			return j.db.ExecuteBatch(batch)
+			var err error
+			for range 5 { // a node that other tests keep busy can time out
+				if err = j.db.ExecuteBatch(batch); err == nil {
+					break
+				}
+			}
+			return err
 		})
 	}
 	check(j.t, writers.Wait())
