@@ -114,6 +114,11 @@ func keyOf(place []byte) (key [][]byte) {
 	for ; isValue(within[0]); key = append(key, value) {
 		value, within = cutValue(within[1:])
 	}
+	for i := range key {
+		if key[i] == nil { // as canonical makes a value of no bytes
+			key[i] = []byte{}
+		}
+	}
 	return key
 }
 

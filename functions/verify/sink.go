@@ -156,7 +156,8 @@ func (f *sinkFeed) enterRow(ctx context.Context, to *route, r *functions.Record)
 
 // probe maps a record again, to find the values that are made up: now(), and a UUID from a timestamp.
 func (f *sinkFeed) probe(to *route, r *functions.Record, e *change.Event) {
-	if to.probed = true; to.plan.Apply(&r.Message, &f.again) != nil || f.again.Statement != f.row.Statement {
+	to.probed = true
+	if to.plan.Apply(&r.Message, &f.again) != nil || f.again.Statement != f.row.Statement {
 		return
 	}
 	const madeUp = "is made by now(), or from a timestamp, and so differs each time that a record is mapped"

@@ -182,7 +182,8 @@ func (v *verifier) reread(ctx context.Context, rows *spill) error {
 	group.SetLimit(readers)
 	var storing sync.Mutex
 	err := merge(ctx, func(place, _ []byte) error {
-		if s, key := v.subjects[subjectOf(place)], keyOf(slices.Clone(place)); s.rereads {
+		if s := v.subjects[subjectOf(place)]; s.rereads {
+			key := keyOf(slices.Clone(place))
 			group.Go(func() error {
 				return v.Database.Select(ctx, s.selection(key), func(values [][]byte) error {
 					storing.Lock()

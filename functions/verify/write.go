@@ -17,7 +17,7 @@ const (
 
 const microsPerMilli, millisPerSecond = 1000, 1000
 
-// A stamp is a write's place in time. The zero stamp is not one: see never.
+// A stamp is a write's place in time.
 type stamp struct {
 	time  int64  // in microseconds
 	turn  uint64 // rises in the order of reading, or is 0 where Cassandra settles a tie
@@ -25,6 +25,7 @@ type stamp struct {
 	basis basis
 }
 
+// never is before every write.
 var never = stamp{time: math.MinInt64}
 
 func (a stamp) compare(b stamp) int {

@@ -16,6 +16,7 @@ import (
 const (
 	// A scan sizes each page by the last, to hold about selectPageBytes.
 	selectPageBytes = 2 << 20
+	valueOverhead   = 32
 	firstSelectRows = 16
 	maxSelectRows   = 5000
 	// selectAttempts ends the wait for a page that may never come, as when it has too many tombstones.
@@ -77,10 +78,12 @@ func (t *Tables) Select(ctx context.Context, s verify.Selection, visit func([][]
 				page = page[:0]
 				query := session.Query(statement, args...).WithContext(ctx).Consistency(gocql.LocalQuorum).PageSize(pageRows).PageState(state)
 				next, err := scanPage(query, func(values []rawValue) { page = append(page, values...) })
-				if pageRows = max(1, pageRows/4); err == nil {
-					state = next
+				if err != nil {
+					pageRows = max(1, pageRows/4)
+					return err
 				}
-				return err
+				state = next
+				return nil
 			})
 		})
 		if err != nil {
@@ -89,7 +92,7 @@ func (t *Tables) Select(ctx context.Context, s verify.Selection, visit func([][]
 		size := 1
 		for values := range slices.Chunk(page, len(columns)) {
 			for i, column := range columns {
-				row[column], size = values[i], size+len(values[i])+32
+				row[column], size = values[i], size+len(values[i])+valueOverhead
 			}
 			if err := visit(row); err != nil {
 				return err

@@ -89,7 +89,8 @@ func (p *Pipeline) verifySource(ctx context.Context, client replayer, o verify.O
 		return 0, err
 	}
 	if o.Settle < 0 {
-		if o.Settle = settleTime + netting + settings.ReorderWindow; settings.Read == "durable" {
+		o.Settle = settleTime + netting + settings.ReorderWindow
+		if settings.Read == "durable" {
 			o.Settle += syncTime
 		}
 	}

@@ -18,8 +18,12 @@ import (
 	"cqlflow/runtime/pulsar/delivery"
 )
 
-// replayPoll is how long a replay waits for messages before asking whether there are any more.
-const replayPoll = 200 * time.Millisecond
+const (
+	// replayPoll is how long a replay waits for messages before asking whether there are any more.
+	replayPoll = 200 * time.Millisecond
+	// quietPolls is how often it must be told that there are none. The broker's backlog is an estimate.
+	quietPolls = 5
+)
 
 // A replay reads one partition after another, each with a cursor that the broker does not store.
 type replay struct {
@@ -99,16 +103,19 @@ func (r *replay) read(ctx context.Context, t delivery.Topic, visit func(*functio
 		return false, r.pause(ctx, t, err)
 	}
 	var assignment *functions.Assignment
-	for at := after; last.Entry >= 0 && at.Before(last); {
+	for at, quiet := after, 0; last.Entry >= 0 && at.Before(last); {
 		wait, cancel := context.WithTimeout(ctx, replayPoll)
 		records, err := reader.Receive(wait)
 		cancel()
 		switch {
 		case err == nil:
+			quiet = 0
 		case ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) || wait.Err() == nil:
 			return false, err
 		case reader.CaughtUp(ctx):
-			return true, nil
+			if quiet++; quiet == quietPolls {
+				return true, nil
+			}
 		}
 		for i := range records {
 			record := &records[i]
