@@ -11,6 +11,9 @@ type Replay interface {
 	// It waits out outages. If visit fails, Advance returns that error and the replay is of no more use.
 	Advance(ctx context.Context, visit func(*Record) error) error
 
+	// Topics names those that Advance has found, empty ones too, as Record.Topic does.
+	Topics() []string
+
 	// Losses says which of the topics that Advance has looked for may once have held more than it visited.
 	Losses(ctx context.Context) ([]Loss, error)
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
@@ -104,8 +105,18 @@ func TestVerifyOnPulsarKnowsOfDeletedMessages(t *testing.T) {
 	j.exec("INSERT INTO $ks.a (id, v) VALUES (1, 'x')", "INSERT INTO $ks.a (id, v) VALUES (2, 'x')")
 	wantAll(t, j.verifyAtRest(1), "extra     "+j.name+".a (id=2)", "Pulsar deletes acknowledged messages")
 
+	// A broker starts a new ledger by itself only after minutes, so the count of a topic that lost an old one is faked.
+	counts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"entriesAddedCounter":2,"numberOfEntries":1,"lastConfirmedEntry":"7:0"}`)
+	}))
+	defer counts.Close()
+	const loss = "Pulsar has deleted the oldest messages"
+	wantAll(t, j.startVerify("--set", "pulsar.adminUrl="+counts.URL).wait(0), "1 row, such as (id=2): the messages that would tell may be gone", loss)
+
+	broker.admin(t, http.MethodPut, a+"/unload", "")
 	broker.admin(t, http.MethodDelete, a+"/truncate", "")
-	j.send(a, msg("2", `{"v":"x"}`))
-	eventually(t, "the ledger to go", func() bool { return len(j.readAll(t, a)) == 1 })
-	wantAll(t, j.verifyAtRest(0), "1 row, such as (id=1): the messages that would tell may be gone", "Pulsar has deleted the oldest messages")
+	eventually(t, "the ledger to go", func() bool {
+		return strings.Contains(string(broker.admin(t, http.MethodGet, a+"/internalStats", "")), `"numberOfEntries":0,`)
+	})
+	wantAll(t, j.verifyAtRest(0), "2 rows, such as (id=1): the messages that would tell may be gone", loss)
 }

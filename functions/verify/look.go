@@ -57,8 +57,14 @@ type look struct {
 func (l *look) conclusive() bool { return l.suspects == 0 || l.unsure == 0 && l.stirred == 0 }
 
 func (l *look) take(ctx context.Context) error {
+	known := len(l.subjects)
 	if err := l.readTopics(ctx); err != nil {
 		return err
+	}
+	for _, s := range l.subjects[known:] {
+		if l.again {
+			s.skipped = "its topic appeared while the others were being compared"
+		}
 	}
 	if !l.again {
 		if err := l.noteLosses(ctx); err != nil {

@@ -106,6 +106,7 @@ func (r *rig) Advance(_ context.Context, visit func(*functions.Record) error) er
 	return nil
 }
 
+func (r *rig) Topics() []string                                      { return nil }
 func (r *rig) Losses(context.Context) ([]functions.Loss, error)      { return r.losses, nil }
 func (r *rig) DefaultTTL(context.Context, *cql.Table) (int64, error) { return r.defaultTTL, nil }
 

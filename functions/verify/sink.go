@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -33,19 +34,33 @@ type sinkFeed struct {
 }
 
 // Sink compares tables with what topics should have written to them. Topics names those that count even
-// if they are empty, as Record.Topic does. It prints a report, and returns the number of differences.
+// if they do not exist, as Record.Topic does. It prints a report, and returns the number of differences.
 func Sink(ctx context.Context, o Options, catalog *sink.Catalog, topics []string) (int64, error) {
 	f := &sinkFeed{
 		verifier: newVerifier(o), catalog: catalog,
 		topics: map[string][]*route{}, unrouted: map[string]error{}, volatile: map[*cql.Column]bool{},
 	}
-	f.feed = f.take
-	for _, topic := range topics {
-		if _, err := f.routes(ctx, topic); err != nil {
-			return 0, err
-		}
+	f.feed = f
+	if err := f.routeAll(ctx, topics); err != nil {
+		return 0, err
 	}
 	return f.run(ctx)
+}
+
+func (f *sinkFeed) routeAll(ctx context.Context, topics []string) error {
+	for _, topic := range topics {
+		if _, err := f.routes(ctx, topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *sinkFeed) meet(ctx context.Context, topics []string) error {
+	if err := f.routeAll(ctx, topics); err != nil || len(f.subjects) > 0 {
+		return err
+	}
+	return errors.New("no topic of this file exists and leads to a table, so there is nothing to verify")
 }
 
 func (f *sinkFeed) routes(ctx context.Context, topic string) ([]*route, error) {

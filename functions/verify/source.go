@@ -37,7 +37,7 @@ type sourceFeed struct {
 // Source compares tables with what their topics add up to. It prints a report, and returns the number of differences.
 func Source(ctx context.Context, o Options, streams []Stream) (int64, error) {
 	f := &sourceFeed{newVerifier(o), map[string][]*published{}}
-	f.topicIsCopy, f.feed = true, f.take
+	f.topicIsCopy, f.feed = true, f
 	for _, stream := range streams {
 		s, err := f.addSubject(ctx, stream.Table)
 		if err != nil {
@@ -106,6 +106,8 @@ func header(headers []mapping.Header, name string) []byte {
 	}
 	return nil
 }
+
+func (*sourceFeed) meet(context.Context, []string) error { return nil }
 
 func (f *sourceFeed) take(ctx context.Context, r *functions.Record) error {
 	streams, name := f.topics[r.Topic], header(r.Headers, change.TableHeader)

@@ -61,8 +61,12 @@ const (
 	progressEvery = 4096
 )
 
-// A feed turns a record into writes. It may add subjects.
-type feed func(ctx context.Context, r *functions.Record) error
+// A feed turns records into writes. Either method may add subjects.
+type feed interface {
+	take(ctx context.Context, r *functions.Record) error
+	// meet is told of topics that exist, whether or not they have records.
+	meet(ctx context.Context, topics []string) error
+}
 
 type verifier struct {
 	Options
@@ -117,12 +121,16 @@ func (v *verifier) run(ctx context.Context) (int64, error) {
 
 func (v *verifier) readTopics(ctx context.Context) error {
 	v.Progress("reading the topics")
-	return v.Replay.Advance(ctx, func(r *functions.Record) error {
+	err := v.Replay.Advance(ctx, func(r *functions.Record) error {
 		if v.messages++; v.messages%progressEvery == 0 {
 			v.Progress(fmt.Sprintf("reading the topics: %d messages, at %s", v.messages, r.Position()))
 		}
-		return v.feed(ctx, r)
+		return v.feed.take(ctx, r)
 	})
+	if err != nil {
+		return err
+	}
+	return v.feed.meet(ctx, v.Replay.Topics())
 }
 
 func (v *verifier) noteLosses(ctx context.Context) (err error) {

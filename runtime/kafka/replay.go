@@ -99,6 +99,9 @@ func (r *replay) read(ctx context.Context, behind []*partition, visit func(*func
 	if err != nil {
 		return err
 	}
+	if r.client.cfg.Source != nil { // whose JSON topics are not framed as its Avro ones are
+		in.decoder.key.guessing, in.decoder.value.guessing = true, true
+	}
 	starts, ends := map[string]map[int32]kgo.Offset{}, offsets{}
 	for _, p := range behind {
 		in.add(p)
@@ -145,6 +148,9 @@ func (r *replay) read(ctx context.Context, behind []*partition, visit func(*func
 	}
 	return nil
 }
+
+// Topics implements functions.Replay.
+func (r *replay) Topics() []string { return r.found.names() }
 
 // Losses implements functions.Replay.
 func (r *replay) Losses(ctx context.Context) (losses []functions.Loss, err error) {

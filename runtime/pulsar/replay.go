@@ -1,6 +1,7 @@
 package pulsar
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -94,7 +96,7 @@ func (r *replay) read(ctx context.Context, t delivery.Topic, visit func(*functio
 		after = delivery.Position{Ledger: -1, Entry: -1}
 	}
 	reader, err := r.open(ctx, t, after)
-	defer reader.abandon()
+	defer reader.leave()
 	if err != nil {
 		return false, err
 	}
@@ -146,10 +148,10 @@ func (r *replay) pause(ctx context.Context, t delivery.Topic, cause error) error
 	return ctx.Err()
 }
 
-// open starts at an entry, or just after it. The reader is to be abandoned, even after an error.
+// open starts at an entry, or just after it. The caller leaves the reader, even after an error.
 func (r *replay) open(ctx context.Context, t delivery.Topic, from delivery.Position) (*consumer, error) {
 	// A namespace can demand that a role's cursors begin with its name, as the sink's then does.
-	name := r.client.cfg.Pulsar.Subscription + "-replay-" + rand.Text()[:10]
+	name := cmp.Or(r.client.cfg.Pulsar.Subscription, "cqlflow") + "-replay-" + rand.Text()[:10]
 	reader := r.client.newConsumer(name, pulsar.Exclusive, delivery.Options{Ordered: true, Peek: true})
 	reader.options.SubscriptionMode, reader.options.StartMessageIDInclusive = pulsar.NonDurable, true
 	// The library offers a starting place only to its Reader, which cannot bound its prefetch in bytes.
@@ -157,6 +159,17 @@ func (r *replay) open(ctx context.Context, t delivery.Topic, from delivery.Posit
 	start.Set(reflect.New(start.Type().Elem()))
 	private(start, "messageID").Set(reflect.ValueOf(pulsar.NewMessageID(from.Ledger, from.Entry, -1, -1)))
 	return reader, reader.start(ctx, []delivery.Topic{t}, pulsar.SubscriptionPositionEarliest)
+}
+
+// leave closes a consumer to which entries may be on their way.
+func (c *consumer) leave() {
+	readers, _ := c.snapshot()
+	for _, r := range readers {
+		if s := r.session.Load(); s != nil {
+			defer releaseLateEntry(s.consumer)
+		}
+	}
+	c.abandon()
 }
 
 // lastEntry asks a consumer of one partition where that ends.
@@ -173,6 +186,27 @@ func (c *consumer) lastEntry(ctx context.Context) (delivery.Position, error) {
 	return delivery.Position{}, errLost
 }
 
+// Topics implements functions.Replay.
+func (r *replay) Topics() (names []string) {
+	for _, t := range r.found {
+		names = append(names, t.Short)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// storageStats is part of the admin API's account of a partition.
+type storageStats struct {
+	EntriesAddedCounter int64 // since a broker last loaded the topic
+	NumberOfEntries     int64
+	LastConfirmedEntry  string // ledger:entry
+}
+
+func (s storageStats) provesLoss() bool {
+	hadEntries := s.LastConfirmedEntry != "" && !strings.HasSuffix(s.LastConfirmedEntry, ":-1")
+	return s.NumberOfEntries < s.EntriesAddedCounter || s.NumberOfEntries == 0 && hadEntries
+}
+
 // Losses implements functions.Replay.
 func (r *replay) Losses(ctx context.Context) (losses []functions.Loss, _ error) {
 	for _, t := range r.wanted.named {
@@ -183,14 +217,13 @@ func (r *replay) Losses(ctx context.Context) (losses []functions.Loss, _ error) 
 	api := r.client.newAdmin()
 	var failure error // after which the admin API is left alone
 	for _, t := range r.found {
-		// The counter starts again whenever a broker loads the topic, so it can prove only a loss.
-		var stats struct{ EntriesAddedCounter, NumberOfEntries int64 }
+		var stats storageStats
 		if failure == nil {
 			failure = api.call(ctx, http.MethodGet, "persistent/"+t.Namespace+"/"+url.PathEscape(path.Base(t.Name))+"/internalStats", "", &stats)
 		}
 		loss := functions.Loss{Topic: t.Short, Reason: fmt.Sprintf("Pulsar deletes acknowledged messages unless a retention "+
 			"policy keeps them, and cannot tell whether it has deleted any of %s", t.Short)}
-		if stats.NumberOfEntries < stats.EntriesAddedCounter {
+		if stats.provesLoss() {
 			loss.Kind, loss.Reason = functions.Trimmed, "Pulsar has deleted the oldest messages of "+t.Short
 		}
 		if !slices.Contains(losses, loss) {
