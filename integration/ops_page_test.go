@@ -50,8 +50,9 @@ func startShop(t *testing.T) (shop served, sink *job, topic string, database *se
 	sink.section(topic, "orders", "id=key, qty=value.qty")
 	sink.withDeadLetters()
 	database = behindProxy(t, sink)
+	sink.set("queryExecutionTimeout", 30)
 	source.set("cdc.directory", mirrorDirectory(t, node.CDCDirectory())).set("cdc.failoverPolicy", "NONE").set("cdc.read", "immediate")
-	source.set("cdc.dedup", "merge").set("cdc.backfillRate", 10)
+	source.set("cdc.topicPrefix", source.name).set("cdc.dedup", "merge").set("cdc.backfillRate", 10)
 	for _, name := range []string{
 		source.capture("order-changes", "orders", "change"), source.capture("customers", "customers", "row", "backfill", true), source.name + ".ddl",
 	} {
