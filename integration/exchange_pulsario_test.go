@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"cqlflow/integration/servers"
 	"cqlflow/runtime/pulsar/delivery"
@@ -24,11 +25,9 @@ func TestExchangeUnderPulsarIO(t *testing.T) {
 	j.createTopic(t, events, 2, "")
 	secondLog := mirrorDirectory(t, node.CDCDirectory())
 	j.set("cdc.directory", mirrorDirectory(t, node.CDCDirectory())).set("cdc.dedup", "merge").set("cdc.ddlTopic", "off")
+	j.set("cdc.dedupWindow", "1s")
 	source := createSource(j)
 	awaitOutput(t, source, "source started")
-	j.insertRows(0, 20)
-	check(t, j.db.Query(j.expand("INSERT INTO $ks.t (id, v) VALUES (20, ?)"), strings.Repeat("x", 6<<20)).Exec()) // which takes chunks
-	j.insertRows(21, 40)
 	awaitMerged := func(rows int) {
 		t.Helper()
 		eventually(t, fmt.Sprint(rows, " rows to be merged"), func() bool {
@@ -36,8 +35,15 @@ func TestExchangeUnderPulsarIO(t *testing.T) {
 			return strings.Contains(j.transcript(topic), fmt.Sprintf(`{"id":%d}`, rows-1)) && broker.backlog(t, events, group) == 0
 		})
 	}
+	j.insertRows(0, 20)
+	awaitMerged(20)
+	time.Sleep(time.Second) // those rows leave the window
+	check(t, j.db.Query(j.expand("INSERT INTO $ks.t (id, v) VALUES (20, ?)"), strings.Repeat("x", 6<<20)).Exec()) // which takes chunks
+	j.insertRows(21, 40)
 	awaitMerged(40)
+	eventually(t, "the first rows to be released", func() bool { return broker.backlog(t, events, delivery.TrailName(group)) < 30 })
 
+	delete(j.configs, "cdc.dedupWindow")
 	delete(j.configs, "cdc.directory")
 	delete(j.configs, "cdc.stateDirectory")
 	j.set("cdc.role", "merger").wrapper["parallelism"] = 2
