@@ -58,7 +58,7 @@ func (p *Pipeline) warnOfOtherPublishers(ctx context.Context, tables []*commitlo
 		}
 		if slices.ContainsFunc(p.Config.Source.Captures(t.Keyspace, t.Name), func(c source.Capture) bool { return c.Content == "row" }) {
 			p.Log.Warn("other nodes' sources publish some of this table's keys, so a row that changes just as it is scanned "+
-				"may be sent after its newer form; to rule that out, "+advice, "table", t.Table.String())
+				"may be sent after its newer form; to rule that out, "+advice, "table", t.String())
 		}
 	}
 }
