@@ -124,7 +124,7 @@ func (r *reader) subscribe(ctx context.Context) (*session, error) {
 	now := time.Now()
 	return &session{
 		intake: in, consumer: subscribed, link: consumerLink(subscribed, r.topic.Name),
-		close:   func() { subscribed.Close(); close(closed) },
+		close:   func() { subscribed.Close(); releaseLateEntry(subscribed); close(closed) },
 		ordered: options.Type == pulsar.Failover || options.Type == pulsar.Exclusive,
 		lease:   functions.NewLease(now.Add(leaseTime)), heard: now, fed: now,
 		onAssigned: func() { r.started(nil) },
