@@ -103,7 +103,9 @@ func (b *browser) call(method string, with params, result any) {
 // eval returns the value of an expression as text.
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
-	var answer struct{ Result struct{ Value, Description string } }
+	var answer struct {
+		Result struct{ Value, Description string }
+	}
 	b.call("Runtime.evaluate", params{"expression": "String(" + expression + ")"}, &answer)
 	if answer.Result.Description != "" {
 		b.t.Fatalf("%s: %s", expression, answer.Result.Description)

@@ -30,7 +30,7 @@ func startShop(t *testing.T) (shop served, sink *job, topic string, database *se
 	node := servers.SharedCassandra(t)
 	sink, source := newJob(t, onKafka, node), newSourceJob(t, onPulsar, node)
 	if *statusPicture != "" {
-		sink.name = "store"
+		sink.name = "market"
 		sink.exec("CREATE KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
 	}
 	source.name = sink.name
