@@ -29,11 +29,15 @@ type trio []*servers.Cassandra
 
 const trioDC = "7"
 
-func startTrio(t *testing.T) (nodes trio) {
-	options := servers.Options{Heap: "512m", QuickStart: true, Config: []string{
+func trioOptions() servers.Options {
+	return servers.Options{Heap: "768m", QuickStart: true, Config: []string{
 		"endpoint_snitch: RackInferringSnitch",
 		"commitlog_segment_size: 8MiB", // which limits a mutation to 4 MiB
 	}}
+}
+
+func startTrio(t *testing.T) (nodes trio) {
+	options := trioOptions()
 	for _, options.IP = range []string{"127.7.1.1", "127.7.1.2", "127.7.2.1"} {
 		nodes = append(nodes, servers.PrivateCassandra(t, options))
 		options.Seed = nodes[0]
@@ -117,6 +121,10 @@ func TestCluster(t *testing.T) {
 	t.Run("placement", nodes.testPlacement)
 	t.Run("outcomes", nodes.testOutcomes)
 	t.Run("batches and a moved node", nodes.testBatchesAndMove)
+	t.Run("one message a change", nodes.testOneMessageAChange)
+	t.Run("mirrors through faults", nodes.testMirrorsThroughFaults)
+	t.Run("backfill", nodes.testBackfill)
+	t.Run("two datacenters", nodes.testTwoDatacenters)
 }
 
 func (nodes trio) testPlacement(t *testing.T) {

@@ -127,12 +127,14 @@ func TestPublishSendsATimedOutTransactionAgain(t *testing.T) {
 	outcome := make(chan error, 1)
 	go func() { outcome <- r.send(p, publishText(topic, "k", "stranded")) }()
 	r.until("an answer is lost", func() bool { return proxy.Swallowed() > 0 })
-	proxy.Refuse()
-	r.until("Kafka aborts the transaction", func() bool {
-		time.Sleep(500 * time.Millisecond)
+	isIn := func(states ...string) bool {
+		time.Sleep(100 * time.Millisecond)
 		described, _ := r.kafka.admin.DescribeTransactions(r.context(), r.name)
-		return slices.ContainsFunc(described.Sorted(), func(d kadm.DescribedTransaction) bool { return d.State == "CompleteAbort" })
-	})
+		return slices.ContainsFunc(described.Sorted(), func(d kadm.DescribedTransaction) bool { return slices.Contains(states, d.State) })
+	}
+	r.until("Kafka has the transaction", func() bool { return isIn("Ongoing", "CompleteAbort") })
+	proxy.Refuse()
+	r.until("Kafka aborts the transaction", func() bool { return isIn("CompleteAbort") })
 	proxy.Pass()
 	r.must(<-outcome)
 	r.must(r.send(p, publishText(topic, "k", "last")))

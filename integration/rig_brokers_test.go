@@ -111,15 +111,17 @@ func (k *kafkaBroker) readAll(t testing.TB, topic string) (messages []message) {
 	for int64(len(messages)) < count {
 		fetches := reader.PollFetches(t.Context())
 		check(t, fetches.Err())
-		fetches.EachRecord(func(r *kgo.Record) {
-			m := message{key: string(r.Key), value: r.Value, headers: map[string]string{}}
-			for _, h := range r.Headers {
-				m.headers[h.Key] = string(h.Value)
-			}
-			messages = append(messages, m)
-		})
+		fetches.EachRecord(func(r *kgo.Record) { messages = append(messages, fromKafka(r)) })
 	}
 	return messages
+}
+
+func fromKafka(r *kgo.Record) message {
+	m := message{key: string(r.Key), value: r.Value, headers: map[string]string{}}
+	for _, h := range r.Headers {
+		m.headers[h.Key] = string(h.Value)
+	}
+	return m
 }
 
 type pulsarBroker struct {

@@ -183,10 +183,11 @@ func (m *Merger) transact(ctx context.Context) error {
 		}
 	}
 	for a, p := range m.partitions {
-		if len(p.items) > 0 { // that of a lost assignment aborts the transaction
+		// The acknowledgement of a lost assignment is what aborts a transaction that has its messages.
+		if len(p.items) > 0 && (a.Held(time.Now()) || p.published()) {
 			m.Exchange.Ack(a, p.items[len(p.items)-1].receipt)
-			p.items = nil
 		}
+		p.items = nil
 	}
 	err := m.Exchange.Commit(ctx)
 	if m.open = false; errors.Is(err, functions.ErrAborted) {

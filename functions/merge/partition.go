@@ -29,6 +29,11 @@ type partition struct {
 	items         []*item // not yet acknowledged, in the topic's order
 }
 
+// published reports whether the source has had any of the items.
+func (p *partition) published() bool {
+	return slices.ContainsFunc(p.items, func(it *item) bool { return it.serial != 0 })
+}
+
 // An item is a record on its way. One that only repeats what is known has neither entry nor serial.
 type item struct {
 	assignment *functions.Assignment
@@ -171,7 +176,7 @@ func (m *Merger) reportOldest() {
 
 func (m *Merger) publishedBeyondAcknowledged() bool {
 	for _, p := range m.partitions {
-		if slices.ContainsFunc(p.items, func(it *item) bool { return it.serial != 0 }) {
+		if p.published() {
 			return true
 		}
 	}

@@ -62,8 +62,13 @@ func (n *namer) expand(template string, t *cql.Table) string {
 	}
 	keyspace, table := n.published(t)
 	names := strings.NewReplacer("%KEYSPACE%", keyspace, "%TABLE%", table)
-	topic := illegalInTopic.ReplaceAllString(names.Replace(template), "_")
-	return names.Replace(namespace) + topic[:min(len(topic), maxTopicLength)]
+	return names.Replace(namespace) + LegalTopic(names.Replace(template))
+}
+
+// LegalTopic makes a name one that both brokers take.
+func LegalTopic(name string) string {
+	name = illegalInTopic.ReplaceAllString(name, "_")
+	return name[:min(len(name), maxTopicLength)]
 }
 
 // withoutPrefix takes %PREFIX% out of a template, with the separator after it or else before it.

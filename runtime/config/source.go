@@ -56,7 +56,8 @@ func (l *loader) buildSource(c *Config) {
 	} else if len(l.sections) == 0 {
 		l.fail("cdc", `no table is configured; set cdc.include, as in 'shop\..*', or add a section topic.<topic>.<keyspace>.<table>`)
 	}
-	l.checkDeadLetterTopic(c)
+	l.checkOwnTopic(c, "deadLetterTopic", s.DeadLetterTopic)
+	l.checkOwnTopic(c, "cdc.eventsTopic", s.Exchange.Topic.Name)
 	if onKafka {
 		l.fitKafka(c.Kafka, s)
 	}
@@ -193,15 +194,15 @@ func (l *loader) newTopics(onKafka bool) functions.TopicSpec {
 	return spec
 }
 
-func (l *loader) checkDeadLetterTopic(c *Config) {
-	name := c.Source.DeadLetterTopic
+// checkOwnTopic requires that a topic's name is valid, and that no table is published there.
+func (l *loader) checkOwnTopic(c *Config, key, name string) {
 	if name == "" {
 		return
 	}
-	dead, _, ok := l.splitTopic(c, input{name, "deadLetterTopic"})
+	own, _, ok := l.splitTopic(c, input{name, key})
 	for _, named := range c.Source.Named {
-		if full, _, _ := l.splitTopic(c, input{named.Topic, named.Key}); ok && full == dead {
-			l.fail("deadLetterTopic", "%s is also the topic of %s.%s", quote(name), named.Keyspace, named.Table)
+		if full, _, _ := l.splitTopic(c, input{named.Topic, named.Key}); ok && full == own {
+			l.fail(key, "%s is also the topic of %s.%s", quote(name), named.Keyspace, named.Table)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"cqlflow/functions"
+	"cqlflow/functions/source"
 )
 
 // replicas reads how a source shares the work with those beside the other nodes.
@@ -31,7 +32,7 @@ func (l *loader) replicas(c *Config) {
 	s.DedupMemory, s.ReorderWindow = l.number("cdc.dedupMemory"), l.duration("cdc.reorderWindow")
 	s.Exchange = functions.ExchangeSpec{
 		Topic: functions.TopicSpec{
-			Name:              cmp.Or(l.text("cdc.eventsTopic"), c.Name+"-events"),
+			Name:              cmp.Or(l.text("cdc.eventsTopic"), source.LegalTopic(c.Name+"-events")),
 			Create:            s.Topics.Create,
 			Partitions:        cmp.Or(l.number("cdc.eventsTopicPartitions"), s.Topics.Partitions),
 			ReplicationFactor: max(0, cmp.Or(l.number("cdc.eventsTopicReplicationFactor"), s.Topics.ReplicationFactor)),

@@ -18,7 +18,7 @@ const (
 func TestSourceDefaults(t *testing.T) {
 	c := clean(t, withKafka+directories+`cdc.include: shop\..*`, Options{})
 	s, k := c.Source, c.Kafka
-	equal(t, s.Discovered, source.Capture{Content: "row", Format: "json", Tombstones: true, MaxMessageBytes: 980000, Formats: s.Discovered.Formats})
+	equal(t, s.Discovered, source.Capture{Content: "row", Format: "json", Tombstones: true, Backfill: true, MaxMessageBytes: 980000, Formats: s.Discovered.Formats})
 	equal(t, []any{s.Directory, s.StateDirectory, s.Read, s.SkipDamage, s.FailoverPolicy, s.TopicTemplate, s.DDLTopic, s.Discovered.Formats != nil},
 		[]any{"/raw", "/state", "early", false, "BACKLOG", "%PREFIX%.%KEYSPACE%.%TABLE%", "%PREFIX%.ddl", true})
 	equal(t, s.Topics, functions.TopicSpec{Create: true, Partitions: 1, Config: map[string]string{}})
@@ -170,6 +170,28 @@ func TestHostedSource(t *testing.T) {
 	wantProblems(t, problems, "1: parallelism: must be 1", "2: …encrypted messages are not supported", "3: topic.u.ks: …Pulsar IO drops nulls")
 }
 
-func TestDedupAutoIsAccepted(t *testing.T) {
-	clean(t, "cdc.dedup: auto"+captured, Options{})
+func TestReplicaKeys(t *testing.T) {
+	s := clean(t, "name: shop\nconfigs:\n  cdc: {directory: /raw, stateDirectory: /state, include: a, partitions: 4}", Options{}).Source
+	equal(t, []any{s.Dedup, s.Reads, s.Merges, s.Readers, s.DedupMemory, s.ReorderWindow}, []any{"auto", true, true, 0, 24 << 20, time.Duration(0)})
+	equal(t, s.Exchange, functions.ExchangeSpec{
+		Topic: functions.TopicSpec{Name: "shop-events", Create: true, Partitions: 4}, Group: "shop-merge", Retention: 10 * time.Minute,
+	})
+
+	s = clean(t, withKafka+`
+cdc: {role: Merger, include: a, eventsTopic: e, eventsGroupId: g, eventsTopicPartitions: 9, eventsTopicReplicationFactor: 3, dedupWindow: 1h}`, Options{}).Source
+	equal(t, []any{s.Dedup, s.Reads, s.Merges, s.Directory}, []any{"merge", false, true, ""})
+	equal(t, s.Exchange, functions.ExchangeSpec{
+		Topic: functions.TopicSpec{Name: "e", Create: true, Partitions: 9, ReplicationFactor: 3}, Group: "g", Retention: time.Hour,
+	})
+	clean(t, "parallelism: 3\ncdc.role: merger"+captured, Options{Hosted: true})
+
+	for text, want := range map[string]string{
+		"cdc: {role: reader, dedup: primary}": "1: cdc.role: must be both",
+		"cdc: {dedup: none, dedupWindow: 1m}": "1: cdc.dedupWindow: …cdc.dedup is none",
+		"cdc.eventsTopic: t":                  "1: cdc.eventsTopic: …is also the topic of ks.tb",
+		"cdc.eventsTopic: a/b" + withKafka:    "1: cdc.eventsTopic: …is not a Kafka topic's name",
+	} {
+		_, problems := Parse("f.yaml", []byte(text+captured), Options{})
+		wantProblems(t, problems, want)
+	}
 }
