@@ -187,7 +187,7 @@ cdc: {role: Merger, include: a, eventsTopic: e, eventsGroupId: g, eventsTopicPar
 
 	for text, want := range map[string]string{
 		"cdc: {role: reader, dedup: primary}": "1: cdc.role: must be both",
-		"cdc: {dedup: none, dedupWindow: 1m}": "1: cdc.dedupWindow: …cdc.dedup is none",
+		"cdc: {dedup: none, dedupWindow: 1m}": "1: warning: cdc.dedupWindow: …cdc.dedup is none",
 		"cdc.eventsTopic: t":                  "1: cdc.eventsTopic: …is also the topic of ks.tb",
 		"cdc.eventsTopic: a/b" + withKafka:    "1: cdc.eventsTopic: …is not a Kafka topic's name",
 	} {
