@@ -96,7 +96,7 @@ func (r *replay) read(ctx context.Context, t delivery.Topic, visit func(*functio
 		after = delivery.Position{Ledger: -1, Entry: -1}
 	}
 	reader, err := r.open(ctx, t, after)
-	defer reader.leave()
+	defer reader.abandon()
 	if err != nil {
 		return false, err
 	}
@@ -148,7 +148,7 @@ func (r *replay) pause(ctx context.Context, t delivery.Topic, cause error) error
 	return ctx.Err()
 }
 
-// open starts at an entry, or just after it. The caller leaves the reader, even after an error.
+// open starts at an entry, or just after it. The caller abandons the reader, even after an error.
 func (r *replay) open(ctx context.Context, t delivery.Topic, from delivery.Position) (*consumer, error) {
 	// A namespace can demand that a role's cursors begin with its name, as the sink's then does.
 	name := cmp.Or(r.client.cfg.Pulsar.Subscription, "cqlflow") + "-replay-" + rand.Text()[:10]
@@ -159,17 +159,6 @@ func (r *replay) open(ctx context.Context, t delivery.Topic, from delivery.Posit
 	start.Set(reflect.New(start.Type().Elem()))
 	private(start, "messageID").Set(reflect.ValueOf(pulsar.NewMessageID(from.Ledger, from.Entry, -1, -1)))
 	return reader, reader.start(ctx, []delivery.Topic{t}, pulsar.SubscriptionPositionEarliest)
-}
-
-// leave closes a consumer to which entries may be on their way.
-func (c *consumer) leave() {
-	readers, _ := c.snapshot()
-	for _, r := range readers {
-		if s := r.session.Load(); s != nil {
-			defer releaseLateEntry(s.consumer)
-		}
-	}
-	c.abandon()
 }
 
 // lastEntry asks a consumer of one partition where that ends.
