@@ -172,6 +172,6 @@ func TestCheckFindsAMissingNamespace(t *testing.T) {
 	j := newJob(t, onPulsar, servers.SharedCassandra(t))
 	topic := j.simple("id int PRIMARY KEY", "id=key")
 	j.set("pulsar.adminUrl", servers.SharedPulsar(t).AdminURL).set("deadLetterTopic", "nobody/default/dlq")
-	j.wrapper["inputs"] = "public/defualt/" + topic
-	wantAll(t, patientCheck(t, 2, j.file()), "inputs: the namespace public/defualt does not exist", "deadLetterTopic: the namespace nobody/default does not exist")
+	j.wrapper["inputs"] = "public/absent/" + topic
+	wantAll(t, patientCheck(t, 2, j.file()), "inputs: the namespace public/absent does not exist", "deadLetterTopic: the namespace nobody/default does not exist")
 }
