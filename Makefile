@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # The program is pure Go. Only the race detector turns cgo on.
 export CGO_ENABLED := 0
 
-.PHONY: help build test lint unit integration demo bench
+.PHONY: help build test lint unit integration test-scale demo bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,13 +33,17 @@ integration: ## Run the tests against real Cassandra, Kafka and Pulsar
 	@scripts/require go java javac mvn python3
 	go test -count=1 -timeout 60m ./integration/...
 
+test-scale: ## Backfill and verify a million rows, on one node and on three
+	@scripts/require go java mvn
+	CQLFLOW_TEST_ROWS=1000000 go test -v -count=1 -timeout 60m -run 'TestCluster/backfill|TestVerifyFindsPlantedRows' ./integration
+
 demo: ## Start the servers, turn sample orders into rows, and the rows' changes back into messages
 	@scripts/require go java mvn
 	@$(MAKE) --no-print-directory build
 	go run ./integration/demo
 
-bench: ## Measure the sink against real servers
+bench: ## Measure the sink and the source against real servers
 	@scripts/require go java mvn
-	go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./integration
+	go test -run '^$$' -bench 'BenchmarkSink|BenchmarkSource' -benchtime 1x -timeout 60m ./integration
 
 -include deploy/*.mk

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -182,17 +181,12 @@ func TestBackfillKeepsWriteTimesAndTTLs(t *testing.T) {
 
 func TestBackfillResumesAfterAKill(t *testing.T) {
 	t.Parallel()
-	rows, err := strconv.Atoi(os.Getenv("CQLFLOW_TEST_ROWS"))
-	if err != nil {
-		rows = 20_000
-	}
+	rows := testRows()
 	rate := rows / 8
 	for _, m := range standalone {
 		t.Run(m.name, func(t *testing.T) {
 			j := newBackfillJob(t, m)
-			if j.createNumbered("t", rows, ""); err == nil {
-				t.Cleanup(func() { j.exec("DROP KEYSPACE $ks") }) // it may be large
-			}
+			j.createNumbered("t", rows, "")
 			j.exec("ALTER TABLE $ks.t WITH cdc = true")
 			topic := j.capture("out", "t", "row")
 			j.set("cdc.backfillRate", rate)

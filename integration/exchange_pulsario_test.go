@@ -37,7 +37,7 @@ func TestExchangeUnderPulsarIO(t *testing.T) {
 	}
 	j.insertRows(0, 20)
 	awaitMerged(20)
-	time.Sleep(time.Second) // those rows leave the window
+	time.Sleep(time.Second)                                                                                       // those rows leave the window
 	check(t, j.db.Query(j.expand("INSERT INTO $ks.t (id, v) VALUES (20, ?)"), strings.Repeat("x", 6<<20)).Exec()) // which takes chunks
 	j.insertRows(21, 40)
 	awaitMerged(40)

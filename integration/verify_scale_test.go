@@ -1,10 +1,7 @@
 package integration
 
 import (
-	"cmp"
 	"fmt"
-	"os"
-	"strconv"
 	"testing"
 	"time"
 
@@ -16,8 +13,7 @@ const maxVerifyBytes = 200e6
 // TestVerifyFindsPlantedRows has a sink write a table, and a backfill publish it. Half of the rows are in
 // one partition. CQLFLOW_TEST_ROWS says how many there are.
 func TestVerifyFindsPlantedRows(t *testing.T) {
-	rows, err := strconv.Atoi(cmp.Or(os.Getenv("CQLFLOW_TEST_ROWS"), "20000"))
-	check(t, err)
+	rows := testRows()
 	for _, m := range standalone {
 		t.Run(m.name, func(t *testing.T) {
 			source := newBackfillJob(t, m)

@@ -26,7 +26,6 @@ const (
 type usageError struct{ error }
 
 func main() {
-	pipeline.TuneCollector(pipeline.SinkGCPercent)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	os.Exit(execute(ctx, newRoot()))

@@ -66,7 +66,7 @@ func run(command *cobra.Command, files *loader, paths []string, untilIdle time.D
 		return invalid
 	}
 	if !slices.ContainsFunc(pipelines, func(p *pipeline.Pipeline) bool { return p.Config.Source == nil }) {
-		pipeline.TuneCollector(pipeline.SourceGCPercent)
+		pipeline.SpareMemory()
 	}
 	stopServing, err := serveStatus(command.Context(), pipelines)
 	if err != nil {

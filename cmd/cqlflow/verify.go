@@ -35,7 +35,7 @@ func newVerifyCommand() *cobra.Command {
 				return err
 			}
 			defer p.Close()
-			pipeline.TuneCollector(pipeline.SourceGCPercent)
+			pipeline.SpareMemory()
 			progress := newLiveLine(command.ErrOrStderr())
 			defer progress.clear()
 			var unwritten error

@@ -5,17 +5,10 @@ import (
 	"runtime/debug"
 )
 
-const (
-	// SinkGCPercent trades memory for CPU. The live heap is small and bounded, so the default would
-	// collect many times a second.
-	SinkGCPercent = 200
-	// SourceGCPercent is for a process of sources alone, which shares its machine with Cassandra.
-	SourceGCPercent = 75
-)
-
-// TuneCollector sets the garbage collector's pace, unless GOGC does.
-func TuneCollector(percent int) {
+// SpareMemory has the garbage collector run more often, unless GOGC sets its pace. It is for a process
+// that may share its machine with Cassandra.
+func SpareMemory() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(percent)
+		debug.SetGCPercent(75)
 	}
 }
