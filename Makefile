@@ -5,6 +5,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # The program is pure Go. Only the race detector turns cgo on.
 export CGO_ENABLED := 0
+# So that tests and releases share Go's build cache.
+export GOFLAGS := -trimpath $(filter-out -trimpath,$(GOFLAGS))
 
 .PHONY: help build test lint unit integration test-scale demo bench
 
@@ -17,13 +19,15 @@ build: ## Build bin/cqlflow
 
 test: ## Run lint, unit and integration
 	@scripts/require go java javac mvn python3
-	@$(MAKE) --no-print-directory -j1 lint unit integration
+	@$(MAKE) --no-print-directory unit
+	@# The linters use the time that the suite spends waiting for its servers.
+	@$(MAKE) --no-print-directory -j2 lint integration LINT_PRIORITY='nice -n 19'
 
 lint: ## Check the Go and Java sources
 	@scripts/require go javac mvn
-	go vet ./...
-	scripts/golangci-lint run
-	scripts/lint-java
+	$(LINT_PRIORITY) go vet ./...
+	$(LINT_PRIORITY) scripts/golangci-lint run
+	$(LINT_PRIORITY) scripts/lint-java
 
 unit: ## Run the tests that need no server, under the race detector
 	@scripts/require go
@@ -31,7 +35,8 @@ unit: ## Run the tests that need no server, under the race detector
 
 integration: ## Run the tests against real Cassandra, Kafka and Pulsar
 	@scripts/require go java javac mvn python3
-	go test -count=1 -timeout 60m ./integration/...
+	go test -count=1 ./integration/servers
+	go test -count=1 -timeout 70m $(TEST_FLAGS) ./integration
 
 test-scale: ## Backfill and verify a million rows, on one node and on three
 	@scripts/require go java mvn
