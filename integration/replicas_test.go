@@ -114,7 +114,7 @@ func (j *job) writeSteadily() (stop func() int) {
 }
 
 // loseNode kills a node under load. It misses some writes for which hints are kept, and some that only a repair brings.
-func (nodes trio) loseNode(t *testing.T, w *workload) {
+func (nodes trio) loseNode(t *testing.T, w *workload, meanwhile func()) {
 	const handedOff = "Finished hinted handoff"
 	lost, coordinator := nodes[1], nodes[0]
 	deaths, handOffs := strings.Count(coordinator.Log(), "is now DOWN"), strings.Count(coordinator.Log(), handedOff)
@@ -124,6 +124,7 @@ func (nodes trio) loseNode(t *testing.T, w *workload) {
 		return strings.Count(coordinator.Log(), "is now DOWN") > deaths
 	})
 	w.stumble(100)
+	meanwhile()
 	nodetool(t, coordinator, "disablehandoff")
 	w.stumble(100)
 	nodetool(t, coordinator, "enablehandoff")
@@ -152,6 +153,9 @@ func (nodes trio) testMirrorsThroughFaults(t *testing.T) {
 		f.capture("numbered", "change")
 	}
 	transactional := newFleet(j.job, "transactional", onKafka, nodes, "kafka.transactional", true).capture("numbered", "change")
+	// Its mergers first read the table back while the node of one is dead.
+	j.exec("CREATE TABLE $ks.quiet (id int PRIMARY KEY) WITH cdc = true")
+	mirrored[0].capture("quiet", "row")
 	all := append(fleets{transactional}, mirrored...)
 
 	w.write(200)
@@ -165,7 +169,11 @@ func (nodes trio) testMirrorsThroughFaults(t *testing.T) {
 			f.startOne(node)
 		}
 	}
-	nodes.loseNode(t, w)
+	nodes.loseNode(t, w, func() {
+		const rows = 30
+		j.inParallel(0, rows, "INSERT INTO $ks.quiet (id) VALUES (?)", func(i int) []any { return []any{i} })
+		eventually(t, "every merger to publish rows", func() bool { return len(mirrored[0].published(mirrored[0].topicOf("quiet"))) >= rows })
+	})
 	w.stumble(100)
 	written := stopWriting()
 	all.finish()

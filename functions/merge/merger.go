@@ -255,7 +255,7 @@ func (m *Merger) handOver(ctx context.Context, all bool) error {
 		if !it.assignment.Held(time.Now()) { // it comes again, perhaps to another merger
 			continue
 		}
-		it.entry.Position.Serial = m.serial + 1
+		it.entry.Position.Serial, it.entry.Assignment = m.serial+1, it.assignment
 		for it.entry != nil {
 			select {
 			case m.entries <- it.entry:

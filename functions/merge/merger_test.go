@@ -237,3 +237,27 @@ func TestRoster(t *testing.T) {
 		}
 	})
 }
+
+func TestOneWaitingChangeKeepsNoListOfTheRest(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.Memory = 1 << 30
+		var last source.Position
+		for range 2 * maxItems / 1024 {
+			for range 1024 {
+				r.send(changes(len(r.records)))
+			}
+			entries, _ := r.take(time.Second)
+			last = entries[len(entries)-1].Position
+		}
+		synctest.Wait()
+		if kept := len(r.merger.partitions[r.assignment].items); kept >= maxItems {
+			t.Errorf("it keeps %d items", kept)
+		}
+		r.merger.Commit(source.Position{Serial: last.Serial - 1})
+		if time.Sleep(time.Second); r.committed == 0 || r.committed >= len(r.records) {
+			t.Errorf("%d of %d records are acknowledged while the last is in flight", r.committed, len(r.records))
+		}
+		r.merger.Commit(last)
+		r.wantCommitted(len(r.records))
+	})
+}

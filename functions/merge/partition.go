@@ -18,6 +18,8 @@ const (
 	clockSkew = time.Second
 	// itemOverhead is about what a decoded record keeps alive, beside its bytes.
 	itemOverhead = 512
+	// maxItems is well above what can be held. A partition gets that far while one change waits and others flow.
+	maxItems = 4 * maxHeldBytes / itemOverhead
 )
 
 // A partition is one assignment's memory. It is never carried into the next, since what it saw last may
@@ -75,8 +77,25 @@ func (m *Merger) admit(ctx context.Context, r *functions.Record) error {
 		p.items[last].receipt = it.receipt // a run of repeats takes no memory
 		return nil
 	}
-	p.items = append(p.items, it)
+	if p.items = append(p.items, it); len(p.items) >= maxItems {
+		p.thin()
+	}
 	return nil
+}
+
+// thin joins in pairs the items that wait only to be acknowledged.
+func (p *partition) thin() {
+	kept := p.items[:0]
+	for i, it := range p.items {
+		if i%2 == 0 || it.entry != nil || kept[len(kept)-1].entry != nil {
+			kept = append(kept, it)
+		} else {
+			first := kept[len(kept)-1]
+			first.receipt, first.serial = it.receipt, max(first.serial, it.serial)
+		}
+	}
+	clear(p.items[len(kept):])
+	p.items = kept
 }
 
 func (m *Merger) unreadable(r *functions.Record, reason error) error {
@@ -101,7 +120,8 @@ func (m *Merger) news(p *partition, r *relay.Record) (*source.Entry, int64) {
 		}
 		return &source.Entry{DDL: []source.DDL{{Op: r.Op, Table: r.Table.Table, Time: r.Time, CQL: r.CQL}}}, r.Time
 	case relay.Snapshot: // only one reader sends it, and a second backfill is meant
-		if r.Scanned = r.Scanned.Add(-clockSkew); r.Scanned.Before(p.began) { // another merger may have sent the row since
+		// Another merger may have sent the row since, or the reader's clock cannot be trusted to say.
+		if r.Scanned = r.Scanned.Add(-clockSkew); r.Scanned.Before(p.began) || r.Scanned.After(time.Now()) {
 			r.Scanned = source.Stale
 		}
 	default:

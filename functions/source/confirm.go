@@ -34,7 +34,8 @@ const (
 func (s *source) whenToReread(r *round, index int) time.Time {
 	t := r.tasks[index]
 	v := judge(t.latest, r.reads[index].row, r.began)
-	if v == missing && overtaken(t, r.lane.tasks[index+1:]) {
+	moot := v != confirmed && overtaken(t, r.lane.tasks[index+1:])
+	if moot {
 		v = unproven
 	}
 	switch age := r.began.Sub(t.seen); {
@@ -43,9 +44,10 @@ func (s *source) whenToReread(r *round, index int) time.Time {
 	case v == missing && age < confirmTime:
 		return r.began.Add(min(max(firstReread, 2*age), confirmTime-age))
 	case v == missing:
-		if s.Stats.Unconfirmed.Add(1); s.OnUnconfirmed != nil {
-			s.OnUnconfirmed(t.latest.ID)
-		}
+		s.Stats.Unconfirmed.Add(1)
+	}
+	if v != confirmed && !moot && s.OnUnconfirmed != nil {
+		s.OnUnconfirmed(t.latest.ID)
 	}
 	return r.began
 }

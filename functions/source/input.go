@@ -49,7 +49,7 @@ func (s *source) follow(ctx context.Context, in *input) error {
 		}
 		now := time.Now()
 		in.observe(now)
-		s.take(entry, in.ledger.open(entry.Position, now))
+		s.take(entry, in.ledger.open(entry, now))
 	}
 	return nil
 }

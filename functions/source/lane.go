@@ -84,7 +84,7 @@ func appendRowKey(dst []byte, e *change.Event) []byte {
 // fold merges an event into a task, if it can. The event's entry needs no hold: the task has one
 // on an entry that is no later.
 func (s *source) fold(t *task, p *plan, e *change.Event, now time.Time) bool {
-	if t == nil || t.plan != p || now.After(t.closes) {
+	if t == nil || t.plan != p || now.After(t.closes) || t.ticket.lost() {
 		return false
 	}
 	folded, ok := change.Fold(t.event, e)

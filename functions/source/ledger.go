@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"cqlflow/functions"
 )
 
 // maxHeldBytes bounds the changes that wait to be published and the messages that wait for the
@@ -26,17 +28,21 @@ type ledger struct {
 type ticket struct {
 	ledger         *ledger
 	opened         time.Time
+	assignment     *functions.Assignment
 	position       Position // of the last of them
 	holds          int
 	previous, next *ticket
 }
+
+// lost reports that another merger may have published newer rows than the entry's.
+func (t *ticket) lost() bool { return t.assignment != nil && !t.assignment.Held(time.Now()) }
 
 func newLedger(commit func(Position)) *ledger {
 	return &ledger{commit: commit, room: make(chan struct{}, 1)}
 }
 
 // open adds the next entry, with one hold of no bytes.
-func (l *ledger) open(position Position, now time.Time) *ticket {
+func (l *ledger) open(entry *Entry, now time.Time) *ticket {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t := l.spare
@@ -44,7 +50,7 @@ func (l *ledger) open(position Position, now time.Time) *ticket {
 		t = new(ticket)
 	}
 	l.spare = t.next
-	*t = ticket{ledger: l, opened: now, position: position, holds: 1, previous: l.last}
+	*t = ticket{ledger: l, opened: now, assignment: entry.Assignment, position: entry.Position, holds: 1, previous: l.last}
 	if l.last != nil {
 		l.last.next = t
 	} else {

@@ -11,6 +11,7 @@ import (
 	"cqlflow/codec/change"
 	"cqlflow/codec/commitlog"
 	"cqlflow/codec/cql"
+	"cqlflow/functions"
 )
 
 // A Log is one node's commit log, cut down to the tables that are captured.
@@ -47,6 +48,9 @@ type Entry struct {
 	Changes []Change
 	// DDL comes before Updates and Changes.
 	DDL []DDL
+	// Assignment, unless it is nil, is the one that the entry came under. Once that is lost the entry
+	// comes again, and what still waits of it is not published.
+	Assignment *functions.Assignment
 }
 
 // A Change is some events of one partition. A table stays the same pointer until its definition changes.

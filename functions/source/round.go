@@ -143,6 +143,10 @@ func (s *source) play(r *round) {
 func (s *source) conclude(r *round) error {
 	count, again := 0, r.began
 	for i, t := range r.tasks {
+		if t.ticket.lost() {
+			count++
+			continue
+		}
 		var stored *StoredRow
 		if r.reads[i] != nil {
 			stored = r.reads[i].row

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cqlflow/codec/change"
+	"cqlflow/codec/commitlog"
 	"cqlflow/codec/relay"
 	"cqlflow/functions"
 )
@@ -81,6 +82,33 @@ func TestLag(t *testing.T) {
 		}
 		if r.held[0](nil); r.Stats.Lag() != 0 || r.Stats.Routes()[0].Published.Load() != 1 {
 			t.Errorf("afterwards the lag is %v", r.Stats.Lag())
+		}
+	})
+}
+
+func TestALostAssignmentPublishesNoMore(t *testing.T) {
+	withRig(t, Capture{Content: "change", Net: time.Second}, func(r *rig) {
+		assign := func() *functions.Assignment {
+			return functions.NewAssignment("events", time.Now(), functions.NewLease(time.Now().Add(time.Hour)))
+		}
+		lost := assign()
+		r.log(Entry{Assignment: lost, Updates: []commitlog.Update{update(1, 1, "old", 1), update(2, 1, "old", 1)}})
+		lost.End()
+		r.log(Entry{Assignment: assign(), Updates: []commitlog.Update{update(1, 1, "new", 2)}})
+		r.pass(time.Minute)
+		r.want(`"v":"new"`)
+		r.wantCommitted(2)
+	})
+}
+
+func TestAChangeThatNoReadShowsIsReported(t *testing.T) {
+	withRig(t, Capture{}, func(r *rig) {
+		reported := 0
+		r.OnUnconfirmed = func(change.ID) { reported++ }
+		r.holds(stored(1, 1, "a", 1), stored(2, 1, "a", 1), stored(3, 1, "a", 1))
+		r.write(update(1, 1, "a", 1), update(2, 1, "b", 2), appendToList(3, 1, 2))
+		if r.pass(time.Minute); reported != 2 {
+			t.Errorf("%d changes were reported, want the missing one and the unproven one", reported)
 		}
 	})
 }

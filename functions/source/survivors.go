@@ -75,6 +75,9 @@ func (s *source) sendSurvivor(t *task, key [][]byte, stored *StoredRow) {
 }
 
 func (s *source) composeAndSend(t *task, e *change.Event, stored *StoredRow) error {
+	if t.ticket.lost() {
+		return nil
+	}
 	if err := s.compose(t.plan, e, stored); err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func (r *Rows) plan(ctx context.Context, table *commitlog.Table, trustedFrom tim
 	isNews := now.plan == nil || now.plan.table != table
 	if now.readAt.Before(trustedFrom) || isNews && len(now.columns) > 0 {
 		readAt := time.Now()
-		columns, err := r.local.columnsNow(ctx, table)
+		columns, err := r.columnsNow(ctx, table)
 		switch {
 		case err != nil && isNews:
 			return nil, fmt.Errorf("reading the definition of %s: %w", table, err)
@@ -114,6 +114,22 @@ func (r *Rows) plan(ctx context.Context, table *commitlog.Table, trustedFrom tim
 		now.columns, now.readAt, now.plan = columns, readAt, newReadPlan(table, columns)
 	}
 	return now.plan, nil
+}
+
+// columnsNow asks the rest of the cluster if the local node is down or lacks the table, as a merger's may.
+func (r *Rows) columnsNow(ctx context.Context, table *commitlog.Table) ([]commitlog.ColumnRow, error) {
+	if columns, _ := schemaReader(r.local.read).columnsNow(ctx, table); columns != nil {
+		return columns, nil
+	}
+	return schemaReader(func(ctx context.Context, query string, args, columns []any, each func()) error {
+		return r.cluster.use(ctx, func(session *session) error {
+			rows := session.Query(query, args...).WithContext(ctx).Consistency(gocql.One).Iter()
+			for rows.Scan(columns...) {
+				each()
+			}
+			return rows.Close()
+		})
+	}).columnsNow(ctx, table)
 }
 
 func (r *Rows) readAll(ctx context.Context, plan *readPlan, s source.Selection, d dialect, visit func(*source.StoredRow) bool) error {

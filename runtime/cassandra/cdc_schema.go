@@ -37,12 +37,12 @@ func (n *Node) Schema(ctx context.Context) (snapshot cdclog.Snapshot, err error)
 				}
 			})
 		},
-		func() error { return n.readTables(ctx, read, "") },
+		func() error { return schemaReader(n.read).tables(ctx, read, "") },
 		func() error { return n.readViews(ctx, read) },
-		func() error { return n.readColumns(ctx, read, "") },
+		func() error { return schemaReader(n.read).columns(ctx, read, "") },
 		func() error { return n.readDropped(ctx, read) },
 		func() error { return n.readTypes(ctx, read) },
-		func() error { return n.readTables(ctx, after, "") },
+		func() error { return schemaReader(n.read).tables(ctx, after, "") },
 	} {
 		if err := step(); err != nil {
 			return snapshot, err
@@ -61,10 +61,13 @@ func (n *Node) Schema(ctx context.Context) (snapshot cdclog.Snapshot, err error)
 
 const oneTable = " WHERE keyspace_name = ? AND table_name = ?"
 
-func (n *Node) readTables(ctx context.Context, into keyspaces, where string, args ...any) error {
+// A schemaReader runs a query on some node, and calls each after scanning a row into columns.
+type schemaReader func(ctx context.Context, query string, args, columns []any, each func()) error
+
+func (read schemaReader) tables(ctx context.Context, into keyspaces, where string, args ...any) error {
 	var keyspace string
 	var row commitlog.TableRow
-	return n.read(ctx, "SELECT keyspace_name, table_name, id, cdc, writetime(id) FROM system_schema.tables"+where, args,
+	return read(ctx, "SELECT keyspace_name, table_name, id, cdc, writetime(id) FROM system_schema.tables"+where, args,
 		[]any{&keyspace, &row.Name, (*gocql.UUID)(&row.ID), &row.CDC, &row.Timestamp},
 		func() { into.get(keyspace).Tables = append(into.get(keyspace).Tables, row) })
 }
@@ -77,10 +80,10 @@ func (n *Node) readViews(ctx context.Context, into keyspaces) error {
 		func() { into.get(keyspace).Tables = append(into.get(keyspace).Tables, row) })
 }
 
-func (n *Node) readColumns(ctx context.Context, into keyspaces, where string, args ...any) error {
+func (read schemaReader) columns(ctx context.Context, into keyspaces, where string, args ...any) error {
 	var keyspace string
 	var row commitlog.ColumnRow
-	return n.read(ctx, "SELECT keyspace_name, table_name, column_name, kind, position, type, clustering_order, writetime(type) "+
+	return read(ctx, "SELECT keyspace_name, table_name, column_name, kind, position, type, clustering_order, writetime(type) "+
 		"FROM system_schema.columns"+where, args,
 		[]any{&keyspace, &row.Table, &row.Name, &row.Kind, &row.Position, &row.Type, &row.Order, &row.Timestamp},
 		func() { into.get(keyspace).Columns = append(into.get(keyspace).Columns, row) })
@@ -104,15 +107,15 @@ func (n *Node) readTypes(ctx context.Context, into keyspaces) error {
 }
 
 // columnsNow returns a table's columns as they are now, or none if its name no longer stands for it.
-func (n *Node) columnsNow(ctx context.Context, table *commitlog.Table) ([]commitlog.ColumnRow, error) {
-	read := keyspaces{}
-	if err := n.readColumns(ctx, read, oneTable, table.Keyspace, table.Name); err != nil {
+func (read schemaReader) columnsNow(ctx context.Context, table *commitlog.Table) ([]commitlog.ColumnRow, error) {
+	found := keyspaces{}
+	if err := read.columns(ctx, found, oneTable, table.Keyspace, table.Name); err != nil {
 		return nil, err
 	}
-	if err := n.readTables(ctx, read, oneTable, table.Keyspace, table.Name); err != nil {
+	if err := read.tables(ctx, found, oneTable, table.Keyspace, table.Name); err != nil {
 		return nil, err
 	}
-	if schema := read.get(table.Keyspace); len(schema.Tables) > 0 && schema.Tables[0].ID == table.ID {
+	if schema := found.get(table.Keyspace); len(schema.Tables) > 0 && schema.Tables[0].ID == table.ID {
 		return schema.Columns, nil
 	}
 	return nil, nil

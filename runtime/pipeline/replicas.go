@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"cqlflow/functions/merge"
 	"cqlflow/functions/source"
 	"cqlflow/runtime/cassandra"
+	"cqlflow/runtime/cdclog"
 )
 
 const (
@@ -29,6 +31,9 @@ func (p *Pipeline) dedup(ctx context.Context) (string, error) {
 	s, c := p.Config.Source, &p.capture
 	if s.Dedup != "auto" {
 		return s.Dedup, nil
+	}
+	if cdclog.WasMerged(s.StateDirectory) {
+		return "merge", nil
 	}
 	if len(c.captured) == 0 {
 		placement, err := c.node.Placement(ctx, "")
@@ -150,7 +155,6 @@ func (p *Pipeline) runMerger(ctx context.Context, host SourceHost, o source.Opti
 	if err != nil {
 		return err
 	}
-	defer p.closeConsumer(ctx, exchange)
 	options := merge.Options{
 		Exchange: exchange, Window: s.Exchange.Retention, Memory: s.DedupMemory, Reorder: s.ReorderWindow, SkipDamage: s.SkipDamage,
 		Stats: &p.MergeStats, Log: p.Log,
@@ -165,11 +169,12 @@ func (p *Pipeline) runMerger(ctx context.Context, host SourceHost, o source.Opti
 	o.Log, o.Publisher, o.OnUnconfirmed = merger, exchange.Publisher(), merger.Forget
 	err = source.Run(ctx, o)
 
-	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTime)
 	defer cancel()
-	defer o.Publisher.Close(flush)
-	if err := merger.Close(flush); err != nil {
-		p.Log.Warn("the last transaction may not have been committed, and its changes would then come again", "error", err)
+	uncommitted := merger.Close(closing)
+	o.Publisher.Close(closing)
+	if err := errors.Join(uncommitted, exchange.Close(closing)); err != nil {
+		p.Log.Warn("the broker may have missed the last acknowledgements, and those changes would then be published again", "error", err)
 	}
 	return err
 }

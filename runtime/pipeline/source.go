@@ -116,6 +116,11 @@ func (p *Pipeline) RunSource(ctx context.Context, host SourceHost, untilIdle tim
 	defer p.sourceStopped()
 	o, dedup := p.sourceOptions(untilIdle), p.capture.dedup
 	p.capture.merging.Store(dedup == "merge")
+	if log := p.capture.log.Load(); log != nil {
+		if err := log.SetMerged(dedup == "merge"); err != nil {
+			return err
+		}
+	}
 	switch {
 	case dedup == "merge":
 		return p.runMerged(ctx, host, o)
