@@ -55,7 +55,7 @@ func TestRowsOutliveADeleteInTheirMillisecond(t *testing.T) {
 		return msg(fmt.Sprintf(`{"k":%d,"c":%d}`, k, c), fmt.Sprintf(`{"l":[%d]}`, v))
 	}
 	gone := func(k int, headers ...string) message {
-		return message{key: fmt.Sprintf(`{"k":%d,"c":null}`, k)}.with(headers...)
+		return message{key: fmt.Sprintf(`{"k":%d,"c":null}`, k)}.with(append(headers, "rowVersion", "1")...)
 	}
 	messages := []message{
 		row(1, 1, 1), row(1, 2, 1), row(1, 2, 2), row(1, 2, 3), row(1, 3, 1), row(2, 1, 1), row(2, 2, 1),

@@ -112,17 +112,18 @@ func (p *Plan) Apply(m *Message, row *Row) error {
 func (p *Plan) apply(row *Row) error {
 	var statement *Statement
 	todo, err := p.decide()
-	switch todo {
-	case write:
-		statement, err = p.buildWrite()
-	case remove:
-		if p.in.deletesMany() {
-			return p.applyDeleteOfMany(row)
-		}
+	switch {
+	case todo == skip:
+	case p.takesAsStatics():
+		statement, err = p.buildStatics()
+	case todo == remove && p.in.deletesMany():
+		return p.applyDeleteOfMany(row)
+	case todo == remove:
 		statement, err = p.delete, p.buildDelete()
-	}
-	if err != nil && todo != skip && !p.custom {
-		statement, err = p.buildWithoutRow(err)
+	case !p.custom && p.in.deletesMany():
+		return p.refuseDeleteOfMany()
+	default:
+		statement, err = p.buildWrite()
 	}
 	if err != nil || statement == nil {
 		return err

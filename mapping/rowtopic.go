@@ -13,19 +13,19 @@ import (
 )
 
 // Some messages of a `content: row` topic are not about one row, and their keys have null for each
-// clustering column. An ordinary mapping looks for them only among those that delete or give no row.
+// clustering column. Only a message with the source's headers is looked at for that.
 
-// op returns what the source says that the message is.
+// op returns what the source says that the message is. Other producers have op headers too, but no version.
 func (in *input) op() (op change.Op, ok bool) {
+	if _, ok = in.findHeader(change.VersionHeader); !ok {
+		return op, false
+	}
 	name, _ := in.findHeader(change.OpHeader)
 	return change.ParseOp(name)
 }
 
 // fromSource reports a message whose nulls are those of a row in a table.
 func (in *input) fromSource() bool {
-	if _, ok := in.findHeader(change.VersionHeader); !ok {
-		return false
-	}
 	_, ok := in.op()
 	return ok
 }
@@ -34,8 +34,8 @@ func (in *input) deletesMany() bool {
 	if in.message.Value.Data != nil {
 		return false
 	}
-	op, _ := in.op()
-	return op == change.DeleteRange || op == change.DeletePartition
+	op, ok := in.op()
+	return ok && (op == change.DeleteRange || op == change.DeletePartition)
 }
 
 // conditionLookup makes the clustering columns of a delete of many rows unknown to a condition, as
@@ -56,22 +56,23 @@ func (in *input) conditionLookup(r expression.Reference) (expression.Lookup, err
 
 func isNullValue(v codec.Value) bool { return v.Kind == codec.Null }
 
-// buildWithoutRow looks again at a message that gave no row because of cause, in case it names none.
-func (p *Plan) buildWithoutRow(cause error) (*Statement, error) {
-	op, ok := p.in.op()
-	switch many := p.in.deletesMany(); {
-	case many && !p.deletesEnabled:
-		return nil, nil
-	case many:
-		return nil, fmt.Errorf("the %s cannot be applied to %s: a null value deletes only if every column is mapped, "+
-			"and none outside the primary key has a value; map the others, or set deleteWhen: value == nil", op, p.table)
-	case !ok || op.Deletes() || p.write.Counter:
-		return nil, cause
+// takesAsStatics reports a message about a partition's static columns, unless the plan has no statement for those.
+func (p *Plan) takesAsStatics() bool {
+	if op, ok := p.in.op(); !ok || op.Deletes() || p.custom || p.write.Counter && p.writesStatics {
+		return false
 	}
-	if key, err := p.keyObject(); err != nil || key.Kind != codec.Object || !slices.ContainsFunc(key.Items, isNullValue) {
-		return nil, cause
+	key, err := p.keyObject()
+	return err == nil && key.Kind == codec.Object && slices.ContainsFunc(key.Items, isNullValue)
+}
+
+// refuseDeleteOfMany is for a plan that takes a null value for a write. It returns nil if deletes are to be passed over.
+func (p *Plan) refuseDeleteOfMany() error {
+	if !p.deletesEnabled {
+		return nil
 	}
-	return p.buildStatics()
+	op, _ := p.in.op()
+	return fmt.Errorf("the %s cannot be applied to %s: a null value deletes only if every column is mapped, "+
+		"and none outside the primary key has a value; map the others, or set deleteWhen: value == nil", op, p.table)
 }
 
 // buildStatics builds the insert of a partition's static columns, or returns nil if none is to be written.
@@ -168,7 +169,11 @@ func (p *Plan) fillKeyPrefix(key *codec.Value) (prefix [][]byte, err error) {
 			if err := p.fill(slot); err != nil {
 				return nil, err
 			}
-			prefix, used = append(prefix, p.row.spans[slot].cell(p.row.data).Data), append(used, fields...)
+			prefix = append(prefix, p.row.spans[slot].cell(p.row.data).Data)
+			// An expression may give several partitions one value.
+			if len(fields) == 1 && b.from.copies(key, fields[0]) {
+				used = append(used, fields[0])
+			}
 		case i < p.partitionKeyLength:
 			return nil, fmt.Errorf("its rows may be in many partitions there, as %s does not come from the original's partition key", cql.QuoteName(b.Name))
 		case fixed || b.from.origin&(fromKey|fromValue) == 0:
@@ -178,7 +183,7 @@ func (p *Plan) fillKeyPrefix(key *codec.Value) (prefix [][]byte, err error) {
 	}
 	for i := range key.Items {
 		if v := &key.Items[i]; v.Kind != codec.Null && string(v.Name) != change.TableField.Name && !slices.Contains(used, v) {
-			return nil, fmt.Errorf("it would delete other partitions' rows, as the primary key does not start with key.%s", expression.Clip(string(v.Name)))
+			return nil, fmt.Errorf("it would delete other partitions' rows, as the primary key does not start with key.%s, unchanged", expression.Clip(string(v.Name)))
 		}
 	}
 	return prefix, nil
