@@ -41,8 +41,11 @@ func (v *verifier) enterChange(ctx context.Context, s *subject, e *change.Event,
 	case e.Op == change.Snapshot:
 		w.kind = snapshot
 	}
-	if e.TTL != 0 {
+	switch {
+	case e.TTL != 0:
 		w.expiry = expiry{e.ExpiresAt, e.ExpiresAt}
+	case e.Op == change.Snapshot && w.kind == rowInsert && snapshot == rowSnapshot && s.defaultTTL != 0:
+		w.expiry = someTimeAfter(0, 1) // no query shows the TTL of a row that has only its key
 	}
 	return v.enter(ctx, s, e, w, cut)
 }

@@ -219,6 +219,9 @@ func (f *fold) outcome(c *cell, read window) expectation {
 	return e
 }
 
+// mayLackWrites reports whether a write that still counts may be gone from the topic.
+func (f *fold) mayLackWrites() bool { return f.hasGaps || f.lostHistory && f.deleted == never }
+
 // expect ends the fold of one column.
 func (f *fold) expect(index int, read window) expectation {
 	c, t := &f.columns[index], f.table.Columns[index].Type
@@ -242,7 +245,7 @@ func (f *fold) expect(index int, read window) expectation {
 	if c.hadTTL.latest != 0 && c.hadTTL.earliest-expirySlack <= read.to {
 		e.doubt = expiring // the whole list was sent with the TTL of one edit
 	}
-	if f.lostHistory && !c.whole.written && f.deleted == never {
+	if !c.whole.written && f.mayLackWrites() {
 		e.doubt = lostHistory
 	}
 	e.doubt = cmp.Or(f.doubt, e.doubt)

@@ -119,7 +119,7 @@ func (f *fold) judge(static bool, stored [][]byte, read window) finding {
 // judgeStray is for a row that the table has and the topic does not.
 func (f *fold) judgeStray(presenceDoubt doubt, hasValue, surelyDiffers bool) finding {
 	switch {
-	case f.lostHistory && f.deleted == never:
+	case f.mayLackWrites():
 		return doubted(lostHistory)
 	case surelyDiffers:
 	case presenceDoubt != certain:

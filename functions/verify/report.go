@@ -71,6 +71,10 @@ func (v *verifier) report(ctx context.Context, last *look) (differences int64, e
 	if differences > 0 && last.stirred > 0 {
 		v.printf("note: %s moved after standing still, so the pipeline may only be behind; try a longer --settle", plural(last.stirred, "row"))
 	}
+	if v.unmirrored > 0 {
+		v.printf("note: a mirror lacks %s, and each counts as a difference", plural(v.unmirrored, "left-out message"))
+	}
+	differences += v.unmirrored
 	v.conclude(differences)
 	return differences, nil
 }
@@ -120,7 +124,10 @@ func (v *verifier) caveats(s *subject) (notes []string) {
 }
 
 func (v *verifier) conclude(differences int64) {
-	var equal, doubted, skipped int64
+	var equal, doubted, skipped, leftOut int64
+	for _, u := range v.unread {
+		leftOut += u.count
+	}
 	for _, s := range v.subjects {
 		equal, doubted = equal+s.counts[agrees], doubted+s.counts[unjudged]
 		if s.skipped != "" {
@@ -128,6 +135,9 @@ func (v *verifier) conclude(differences int64) {
 		}
 	}
 	line := fmt.Sprintf("%s; %s equal, from %s", plural(differences, "difference"), plural(equal, "row"), plural(v.messages, "message"))
+	if leftOut > 0 {
+		line += fmt.Sprintf("; %s left out", plural(leftOut, "message"))
+	}
 	if doubted > 0 {
 		line += fmt.Sprintf("; %s not judged", plural(doubted, "row"))
 	}

@@ -111,7 +111,7 @@ func (f *sinkFeed) follow(s *subject, plan *mapping.Plan) {
 			s.setCompared(i, true)
 		}
 	}
-	s.ifOnlyInTopic = "a record that the sink has not reached, or has put among the dead letters, shows as a difference"
+	s.ifOnlyInTopic = "a record that the sink has not reached, or that maps now but waits among the dead letters, shows as a difference"
 }
 
 func (f *sinkFeed) take(ctx context.Context, r *functions.Record) error {
@@ -119,9 +119,9 @@ func (f *sinkFeed) take(ctx context.Context, r *functions.Record) error {
 	if err != nil {
 		return err
 	}
-	fault := r.Unreadable
+	fault, unmirrored := r.Unreadable, false
 	if fault != nil {
-		routes = nil
+		routes, unmirrored = nil, slices.ContainsFunc(routes, func(to *route) bool { return to.plan.Mirrors() })
 	} else if len(routes) == 0 {
 		fault = f.unrouted[r.Topic]
 	}
@@ -130,7 +130,7 @@ func (f *sinkFeed) take(ctx context.Context, r *functions.Record) error {
 			continue
 		}
 		if err := to.plan.Apply(&r.Message, &f.row); err != nil {
-			fault = err
+			fault, unmirrored = err, unmirrored || to.plan.Mirrors()
 		} else if f.row.Statement != nil {
 			if err := f.enterRow(ctx, to, r); err != nil {
 				return err
@@ -139,6 +139,9 @@ func (f *sinkFeed) take(ctx context.Context, r *functions.Record) error {
 	}
 	if fault != nil {
 		f.passOver(r, fault)
+	}
+	if unmirrored {
+		f.unmirrored++
 	}
 	return nil
 }

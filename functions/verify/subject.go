@@ -28,6 +28,7 @@ type subject struct {
 	rereadsLists bool // an edited list was sent whole
 	cutsTimes    bool // to microseconds
 	lostHistory  bool
+	hasGaps      bool          // what is lost may be later than a delete that is not
 	filter       *reverse.Plan // or nil
 
 	scanned, suspects int64

@@ -78,6 +78,8 @@ type verifier struct {
 	messages int64
 	unread   []*unreadable
 	losses   []functions.Loss
+	// unmirrored counts the unread messages that a mirror needs. Each is a difference.
+	unmirrored int64
 
 	writes, suspects *spill
 	place, body      []byte // scratch space
@@ -138,7 +140,8 @@ func (v *verifier) noteLosses(ctx context.Context) (err error) {
 	for _, loss := range v.losses {
 		for _, s := range v.subjects {
 			if slices.Contains(s.topics, loss.Topic) {
-				s.lostHistory = s.lostHistory || loss.Kind == functions.Trimmed || loss.Kind == functions.Compacted && !s.wholeRows
+				s.hasGaps = s.hasGaps || loss.Kind == functions.Compacted && !s.wholeRows
+				s.lostHistory = s.lostHistory || s.hasGaps || loss.Kind == functions.Trimmed
 			}
 		}
 	}

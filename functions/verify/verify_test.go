@@ -17,8 +17,9 @@ const (
 )
 
 var (
-	plain   = mapping.Spec{Mapping: "id=key, a=value.a, b=value.b", MissingFields: "unset"}
-	trimmed = []functions.Loss{{Topic: "in", Kind: functions.Trimmed, Reason: "in is trimmed"}}
+	plain     = mapping.Spec{Mapping: "id=key, a=value.a, b=value.b", MissingFields: "unset"}
+	trimmed   = []functions.Loss{{Topic: "in", Kind: functions.Trimmed, Reason: "in is trimmed"}}
+	compacted = []functions.Loss{{Topic: "in", Kind: functions.Compacted, Reason: "in is compacted"}}
 )
 
 func with(spec mapping.Spec, change func(*mapping.Spec)) mapping.Spec {
@@ -91,7 +92,13 @@ func TestSink(t *testing.T) {
 			rows:        []string{`{"id":1,"a":"x"}`, `{"id":2,"a":"x"}`, `{"id":3,"a":"y"}`},
 			differences: 2, says: "(id=2): b is null|(id=3): a is 'y'|2 rows, such as (id=1): the messages do not show which"},
 		{name: "a bad record is left out aloud", table: flatTable, specs: one, messages: []message{{key: "x", value: `{"a":"x"}`}},
-			says: "left out 1 message of in that cannot be applied, such as in/0@0: key -> k.t.id"},
+			says: "left out 1 message of in that cannot be applied, such as in/0@0: key -> k.t.id|from 1 message; 1 message left out\n"},
+		{name: "what a mirror cannot apply is a difference", table: flatTable, specs: []mapping.Spec{{Mapping: "mirror"}},
+			messages: []message{
+				{value: `{"op":"insert","ts":1,"key":{"id":1},"set":{"a":"lo"}}`, headers: []string{"truncated=a"}},
+				{value: `{"op":"insert","ts":1,"key":{"id":2},"set":{"later":1}}`},
+			},
+			differences: 2, says: "a mirror lacks 2 left-out messages|2 differences; 0 rows equal, from 2 messages; 2 messages left out\n"},
 		{name: "a TTL excuses only what is old enough, and only its absence", table: flatTable,
 			specs: []mapping.Spec{with(plain, func(s *mapping.Spec) { s.TTL = 600 })},
 			messages: []message{
@@ -124,17 +131,17 @@ func TestSink(t *testing.T) {
 
 var (
 	rowHistory = []message{
-		{key: `{"id":1,"c":1}`, value: `{"s":"old","a":"x","b":"x"}`, headers: []string{"op=insert"}},
-		{key: `{"id":1,"c":2}`, value: `{"s":"old","a":"x","b":null}`, headers: []string{"op=insert"}},
-		{key: `{"id":1,"c":3}`, value: `{"s":"old","a":"x","b":null}`, headers: []string{"op=insert"}},
-		{key: `{"id":1,"c":null}`, headers: []string{"op=delete_range", `range={"start":{"values":[1],"inclusive":false},"end":null}`}},
-		{key: `{"id":1,"c":3}`, value: `{"s":"old","a":"survivor","b":null}`, headers: []string{"op=update"}},
-		{key: `{"id":1,"c":1}`, value: `{"s":"old","a":"y","b":null}`, headers: []string{"op=update"}},
-		{key: `{"id":1,"c":null}`, value: `{"s":"new","a":null,"b":null}`, headers: []string{"op=update"}},
-		{key: `{"id":2,"c":1}`, value: `{"s":"x","a":"x","b":null}`, headers: []string{"op=insert"}},
-		{key: `{"id":2,"c":null}`, headers: []string{"op=delete_partition"}},
-		{key: `{"id":3,"c":null}`, value: `{"s":"x","a":null,"b":null}`, headers: []string{"op=update"}},
-		{key: `{"id":3,"c":null}`, headers: []string{"op=update"}},
+		{key: `{"id":1,"c":1}`, value: `{"s":"old","a":"x","b":"x"}`, headers: []string{"op=insert", "rowVersion=1"}},
+		{key: `{"id":1,"c":2}`, value: `{"s":"old","a":"x","b":null}`, headers: []string{"op=insert", "rowVersion=1"}},
+		{key: `{"id":1,"c":3}`, value: `{"s":"old","a":"x","b":null}`, headers: []string{"op=insert", "rowVersion=1"}},
+		{key: `{"id":1,"c":null}`, headers: []string{"op=delete_range", "rowVersion=1", `range={"start":{"values":[1],"inclusive":false},"end":null}`}},
+		{key: `{"id":1,"c":3}`, value: `{"s":"old","a":"survivor","b":null}`, headers: []string{"op=update", "rowVersion=1"}},
+		{key: `{"id":1,"c":1}`, value: `{"s":"old","a":"y","b":null}`, headers: []string{"op=update", "rowVersion=1"}},
+		{key: `{"id":1,"c":null}`, value: `{"s":"new","a":null,"b":null}`, headers: []string{"op=update", "rowVersion=1"}},
+		{key: `{"id":2,"c":1}`, value: `{"s":"x","a":"x","b":null}`, headers: []string{"op=insert", "rowVersion=1"}},
+		{key: `{"id":2,"c":null}`, headers: []string{"op=delete_partition", "rowVersion=1"}},
+		{key: `{"id":3,"c":null}`, value: `{"s":"x","a":null,"b":null}`, headers: []string{"op=update", "rowVersion=1"}},
+		{key: `{"id":3,"c":null}`, headers: []string{"op=update", "rowVersion=1"}},
 	}
 	rowsAfterHistory = []string{`{"id":1,"c":1,"s":"new","a":"y"}`, `{"id":1,"c":3,"s":"new","a":"survivor"}`}
 )
@@ -162,6 +169,20 @@ func TestSource(t *testing.T) {
 				change("snapshot", 2, 1, `"set":{"a":"x"}`), change("update", 2, 5, `"set":{"a":null}`), change("snapshot", 3, 0, `"set":{}`),
 			},
 			rows: []string{`{"id":1,"a":"new","b":"old"}`, `{"id":2}`, `{"id":3}`}, says: "2 equal|1 row, such as (id=2): only the key is left"},
+		{name: "compaction takes writes that came after a delete", table: wideTable, capture: changes, losses: compacted,
+			messages: []message{
+				{value: `{"op":"delete_partition","ts":1,"key":{"id":1,"c":null}}`},
+				{value: `{"op":"update","ts":3,"key":{"id":1,"c":1},"set":{"b":"y"}}`},
+				{value: `{"op":"update","ts":3,"key":{"id":1,"c":2},"set":{"b":null}}`},
+				{value: `{"op":"update","ts":3,"key":{"id":1,"c":3},"set":{"b":"y"}}`},
+			},
+			rows:        []string{`{"id":1,"c":1,"a":"x","b":"y"}`, `{"id":1,"c":2,"a":"x"}`, `{"id":1,"c":3,"b":"z"}`},
+			differences: 1, says: "different k.t (id=1, c=3)|2 rows, such as (id=1, c=1): the messages that would tell"},
+		{name: "a backfilled key may have had the default TTL", table: flatTable, capture: changes, defaultTTL: 60,
+			messages:    []message{change("snapshot", 1, 0, `"set":{}`), change("snapshot", 2, 0, `"set":{}`), change("insert", 2, 5, `"set":{}`)},
+			differences: 1, says: "extra     k.t (id=2)|1 row, such as (id=1): a TTL may"},
+		{name: "but is missed where there is none", table: flatTable, capture: changes,
+			messages: []message{change("snapshot", 1, 0, `"set":{}`)}, differences: 1, says: "extra     k.t (id=1)"},
 		{name: "a dropped column", table: flatTable, capture: changes, messages: []message{change("insert", 1, 1, `"set":{"a":"x","gone":1}`)},
 			rows: []string{`{"id":1,"a":"x"}`}, says: "1 equal"},
 		{name: "truncated", table: flatTable, capture: rows,

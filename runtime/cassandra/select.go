@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	// A scan sizes each page by the last, to hold about selectPageBytes.
+	// A scan sizes each page by the last, to hold about selectPageBytes. The server limits a page
+	// only by rows, so maxSelectRows is all that bounds one where large rows follow small ones.
 	selectPageBytes = 2 << 20
 	valueOverhead   = 32
 	firstSelectRows = 16
-	maxSelectRows   = 5000
+	maxSelectRows   = 1000
 	// selectAttempts ends the wait for a page that may never come, as when it has too many tombstones.
 	selectAttempts = 8
 )
