@@ -84,3 +84,11 @@ func TestRangeDeletesCoverJustTheirRows(t *testing.T) {
 		t.Errorf("%d ranges were refused", refused)
 	}
 }
+
+func TestAnAvroTimestampIsCutByADateOrTimeColumn(t *testing.T) {
+	for kind, want := range map[cql.Kind]bool{cql.Date: true, cql.Time: true, cql.Timestamp: false} {
+		if got := cutsInstant(&cql.Type{Kind: kind}, &codec.Value{Kind: codec.Instant}); got != want {
+			t.Errorf("%v: %t", kind, got)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -171,7 +172,7 @@ func (p *Plan) fillKeyPrefix(key *codec.Value) (prefix [][]byte, err error) {
 			}
 			prefix = append(prefix, p.row.spans[slot].cell(p.row.data).Data)
 			// An expression may give several partitions one value.
-			if len(fields) == 1 && b.from.copies(key, fields[0]) {
+			if len(fields) == 1 && b.from.copies(key, fields[0]) && !cutsInstant(b.Type, fields[0]) {
 				used = append(used, fields[0])
 			}
 		case i < p.partitionKeyLength:
@@ -221,7 +222,7 @@ func (p *Plan) extendBound(b *change.Bound, bounds *codec.Value, name string, ke
 		if field.Kind != codec.Null {
 			continue
 		}
-		if next == len(p.key) || !p.bindings[p.key[next]].from.copies(key, field) {
+		if next == len(p.key) || !p.bindings[p.key[next]].from.copies(key, field) || cutsInstant(p.bindings[p.key[next]].Type, &values[0]) {
 			return fmt.Errorf("its rows are not one range there, as key.%s is not the next column of the primary key", expression.Clip(string(field.Name)))
 		}
 		column := p.bindings[p.key[next]]
@@ -238,6 +239,12 @@ func (p *Plan) extendBound(b *change.Bound, bounds *codec.Value, name string, ke
 		return fmt.Errorf("the range's %s has more values than the key has clustering columns", name)
 	}
 	return nil
+}
+
+// cutsInstant reports a timestamp of the source's of which a column keeps only the day or the time of day.
+func cutsInstant(t *cql.Type, v *codec.Value) bool {
+	instant := v.Kind == codec.Instant || v.Kind == codec.String && bytes.ContainsRune(v.Bytes, 'T')
+	return instant && (t.Kind == cql.Date || t.Kind == cql.Time)
 }
 
 // copies reports whether s is just that field of the key.

@@ -14,3 +14,4 @@ CREATE TYPE shop.spot (name text, at tuple<int, int>);
 CREATE TABLE shop.carts (id int, n int, owner text STATIC, seen set<int> STATIC, attrs map<text, int>, items list<int>, pair tuple<int, int>, place spot,
   PRIMARY KEY (id, n));
 CREATE TABLE shop.events (id int, day int, n int, note text, PRIMARY KEY (id, day, n)) WITH comment = 'x' AND CLUSTERING ORDER BY (day DESC, n ASC);
+CREATE TABLE shop.days (day date, until date, PRIMARY KEY (day, until));
