@@ -55,5 +55,12 @@ type Exchange interface {
 	Commit(ctx context.Context) error
 }
 
+// A Lookahead is an Exchange that can tell where its partitions end. It spares a new merger from reading
+// again every backfilled row that waits there.
+type Lookahead interface {
+	// Later is like Earlier for the records from first to the partition's present end. It may visit others too.
+	Later(ctx context.Context, first *Record, visit func(value []byte)) error
+}
+
 // ErrAborted is the end of a transaction of which nothing took effect.
 var ErrAborted = errors.New("the transaction was aborted")

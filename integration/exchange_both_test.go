@@ -42,6 +42,9 @@ func TestExchangeHandsOverWithItsWindow(t *testing.T) {
 				middle := slices.IndexFunc(merged, func(m functions.Record) bool { return exchangeNumber(&m) == 1001 })
 				before := all[merged[middle].Partition]
 				r.wantValues("inside a batch", r.earlier(one, &merged[middle], time.Time{}), before[:slices.Index(before, "1001")])
+				var later []string
+				r.must(one.(functions.Lookahead).Later(r.context(), &merged[middle], func(value []byte) { later = append(later, string(value)) }))
+				r.wantValues("up to the end", later[max(0, slices.Index(later, "1001")):], before[slices.Index(before, "1001"):])
 				r.must(r.leave(one))
 
 				r.emit(2000, 2100)

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -135,6 +136,14 @@ func TestOpsOfASource(t *testing.T) {
 		source.awaitAbove(2, "records_total", route)
 		source.awaitMetric(0, "lag_seconds")
 		source.awaitReadiness("200 ok")
+
+		check(t, os.Rename(j.state, j.state+"-away"))
+		j.exec("INSERT INTO $ks.t (id) VALUES (4)")
+		source.awaitReadiness("saving the ")
+		check(t, os.Rename(j.state+"-away", j.state))
+		source.awaitReadiness("200 ok")
+		j.exec("ALTER TABLE $ks.t WITH cdc = false")
+		source.awaitReadiness("has lost cdc = true")
 	})
 }
 

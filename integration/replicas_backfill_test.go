@@ -55,24 +55,26 @@ func (nodes trio) testBackfill(t *testing.T) {
 	}
 
 	began, updates, random := time.Now(), 0, rand.New(rand.NewPCG(3, 4))
-	updateUntil := func(scanned int) {
+	inEvents := func(f *fleet) int { return f.countPublished(f.name+"-"+f.label+"-events") - len(nodes)*updates }
+	published := func(f *fleet) int { return f.countPublished(f.topicOf("big")) - updates }
+	updateUntil := func(count func(*fleet) int, wanted int) {
 		for progress, last := time.Now(), 0; ; {
 			for range 20 {
 				updates++
 				check(t, j.persist(j.db.Query(j.expand("UPDATE $ks.big SET n = ? WHERE id = ?"), updates, random.IntN(rows))))
 			}
-			least := scanned
+			least := wanted
 			for _, f := range all {
-				sent := f.countPublished(f.name+"-"+f.label+"-events") - len(nodes)*updates
+				sent := inEvents(f)
 				if allowed := float64(len(nodes)*rate) * (time.Since(began).Seconds() + 1); float64(sent) > allowed {
 					t.Fatalf("%s: %d rows in %v at a rate of %d for each node", f.label, sent, time.Since(began), rate)
 				}
-				least = min(least, sent)
+				least = min(least, count(f))
 			}
 			if least > last {
 				progress, last = time.Now(), least
 			}
-			if least == scanned {
+			if least == wanted {
 				return
 			} else if time.Since(progress) > patience {
 				t.Fatalf("the backfill stands at %d rows", least)
@@ -81,10 +83,10 @@ func (nodes trio) testBackfill(t *testing.T) {
 		}
 	}
 	all.launch("--set", "cdc.failoverPolicy=NONE") // the log may still hold the rows' inserts
-	updateUntil(rows / 2)
+	updateUntil(inEvents, rows/2)
 	all.each((*fleet).killOne)
 	all.launch()
-	updateUntil(rows * 9 / 10)
+	updateUntil(published, rows)
 	all.finish()
 	t.Logf("%d rows and %d updates in %v", rows, updates, time.Since(began))
 

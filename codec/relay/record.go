@@ -104,6 +104,17 @@ func AppendIDs(dst []change.ID, data []byte) []change.ID {
 	return dst
 }
 
+// PartitionKey returns that of a record of Changes, without decoding the rest, and nil for any other.
+func PartitionKey(data []byte) []byte {
+	kind, r, err := open(data)
+	if err != nil || kind != Changes {
+		return nil
+	}
+	r.take(len(change.ID{}) * r.count(len(change.ID{})))
+	r.value() // the table
+	return r.value()
+}
+
 // A Decoder decodes records. The zero value is ready to use. It is not safe for concurrent use.
 type Decoder struct{ tables map[string]*commitlog.Table }
 

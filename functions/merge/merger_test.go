@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -153,19 +154,31 @@ func TestAStopCommitsOnlyAWholePrefix(t *testing.T) {
 	}
 }
 
-func TestSnapshotsAreNeverRepeats(t *testing.T) {
+func TestASnapshotIsStaleIfAnEarlierMergerMayHaveSentItsRow(t *testing.T) {
 	withRig(t, func(r *rig) {
-		snapshot := func() *relay.Record {
-			s := changes(1)
-			s.Kind, s.Scanned, s.Events[0].Op = relay.Snapshot, time.Now(), change.Snapshot
+		in := func(partition byte, record *relay.Record) *relay.Record {
+			record.Events[0].PartitionKey = []byte{partition}
+			return record
+		}
+		snapshot := func(partition byte, scanned time.Time) *relay.Record {
+			s := in(partition, changes(1)) // the same id each time, which makes no repeat of a snapshot
+			s.Kind, s.Scanned, s.Events[0].Op = relay.Snapshot, scanned, change.Snapshot
 			return s
 		}
-		r.send(snapshot())
-		early, _ := r.take(time.Minute)
-		r.send(snapshot())
+		r.send(in(1, changes(7)))
+		r.publish(7)
+		r.reassign()
+		before := time.Now()
+		r.send(snapshot(1, before), snapshot(2, before), snapshot(3, before), in(2, changes(8)))
+		entries, _ := r.take(time.Minute)
+		r.send(snapshot(1, time.Now()), snapshot(3, time.Now().Add(time.Hour)))
 		later, _ := r.take(time.Second)
-		if len(early) != 1 || len(later) != 1 || early[0].Changes[0].Scanned != source.Stale || later[0].Changes[0].Scanned == source.Stale {
-			t.Errorf("want two rows, and the one from before this merger's time stale; got %+v and %+v", early, later)
+		var stale []bool
+		for _, entry := range append(entries, later...) {
+			stale = append(stale, entry.Changes[0].Scanned.Equal(source.Stale))
+		}
+		if want := []bool{true, true, false, false, false, true}; !slices.Equal(stale, want) {
+			t.Errorf("stale: %v, want %v", stale, want)
 		}
 	})
 }

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// clockSkew is how far a reader's clock may be ahead of a merger's.
-	clockSkew = time.Second
 	// itemOverhead is about what a decoded record keeps alive, beside its bytes.
 	itemOverhead = 512
 	// maxItems is well above what can be held. A partition gets that far while one change waits and others flow.
@@ -26,6 +24,8 @@ const (
 // not have been published.
 type partition struct {
 	began         time.Time
+	first         functions.Record
+	changed       changed
 	window        window
 	announcements announcements
 	items         []*item // not yet acknowledged, in the topic's order
@@ -55,7 +55,7 @@ type item struct {
 func (m *Merger) admit(ctx context.Context, r *functions.Record) error {
 	p := m.partitions[r.Assignment]
 	if p == nil {
-		p = &partition{began: time.Now(), announcements: announcements{}}
+		p = &partition{first: *r, announcements: announcements{}}
 		m.partitions[r.Assignment] = p
 		if err := m.rebuild(ctx, p, r); err != nil {
 			return err
@@ -68,6 +68,11 @@ func (m *Merger) admit(ctx context.Context, r *functions.Record) error {
 			return err
 		}
 	} else {
+		if record.Kind == relay.Snapshot {
+			if err := m.dateSnapshot(ctx, p, record); err != nil {
+				return err
+			}
+		}
 		p.window.advance(time.UnixMilli(r.PublishTime), m.Window)
 		it.entry, it.writeTime = m.news(p, record)
 	}
@@ -120,10 +125,6 @@ func (m *Merger) news(p *partition, r *relay.Record) (*source.Entry, int64) {
 		}
 		return &source.Entry{DDL: []source.DDL{{Op: r.Op, Table: r.Table.Table, Time: r.Time, CQL: r.CQL}}}, r.Time
 	case relay.Snapshot: // only one reader sends it, and a second backfill is meant
-		// Another merger may have sent the row since, or the reader's clock cannot be trusted to say.
-		if r.Scanned = r.Scanned.Add(-clockSkew); r.Scanned.Before(p.began) || r.Scanned.After(time.Now()) {
-			r.Scanned = source.Stale
-		}
 	default:
 		copies := len(r.Events)
 		r.Events = slices.DeleteFunc(r.Events, func(e change.Event) bool { return !m.remember(p, e.ID) })
@@ -140,6 +141,7 @@ func (m *Merger) rebuild(ctx context.Context, p *partition, first *functions.Rec
 	since := time.UnixMilli(first.PublishTime).Add(-m.Window)
 	err := m.Exchange.Earlier(ctx, first, since, func(value []byte, published time.Time) {
 		p.window.advance(published, m.Window)
+		p.changed.note(value)
 		ids = relay.AppendIDs(ids[:0], value)
 		for _, id := range ids {
 			m.remember(p, id)

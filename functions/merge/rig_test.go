@@ -190,6 +190,15 @@ func (r *rig) Earlier(_ context.Context, first *functions.Record, since time.Tim
 	return nil
 }
 
+func (r *rig) Later(_ context.Context, first *functions.Record, visit func([]byte)) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, record := range r.records[first.Receipt-1:] {
+		visit(record.Value.Data)
+	}
+	return nil
+}
+
 func (r *rig) Transactional() bool { return r.transactional }
 
 func (r *rig) Commit(context.Context) error {

@@ -69,10 +69,6 @@ func Inspect(ctx context.Context, o Options, snapshot Snapshot) (NodeInfo, error
 	l.warnOfNode(info, snapshot)
 	if segments, err := listSegments(o.Directory); err == nil && !info.CDCDisabled {
 		faults = append(faults, checkContent(o.Directory, info, saved.HostID != ""))
-		if isElsewhere(segments, info) {
-			o.Log.Warn(o.Directory+" is not this node's cdc_raw, and holds none of the segments that the node has now; "+
-				"unless it is a copy, it is another node's", "key", directoryKey)
-		}
 		if l.watcher.info.Load() != nil {
 			l.space.measured(len(segments), usedBytes(o.Directory), time.Now())
 		}
@@ -83,7 +79,7 @@ func Inspect(ctx context.Context, o Options, snapshot Snapshot) (NodeInfo, error
 // isElsewhere reports whether the node's own directory can be seen from here, and has none of the segments.
 func isElsewhere(segments []listed, node NodeInfo) bool {
 	own, _ := listSegments(node.CDCDirectory)
-	return len(own) > 0 && len(segments) > 0 && !slices.ContainsFunc(segments, func(s listed) bool {
+	return len(own) > 0 && !slices.ContainsFunc(segments, func(s listed) bool {
 		return slices.ContainsFunc(own, func(other listed) bool { return other.ID == s.ID })
 	})
 }
@@ -91,6 +87,10 @@ func isElsewhere(segments []listed, node NodeInfo) bool {
 // warnOfNode warns of settings under which changes never reach the log, or leave it unread.
 func (l *Log) warnOfNode(info NodeInfo, snapshot Snapshot) {
 	o := &l.options
+	if segments, err := listSegments(o.Directory); err == nil && !info.CDCDisabled && isElsewhere(segments, info) {
+		o.Log.Warn(o.Directory+" is not this node's cdc_raw, and holds none of the segments that the node has now; "+
+			"unless it is a copy, it is another node's, or its volume is not mounted. The node's own is "+info.CDCDirectory, "key", directoryKey)
+	}
 	if info.DropsSegments && !o.Peek {
 		o.Log.Warn("the node has cdc_block_writes: false, so it deletes unread changes when cdc_raw is full; that cannot always be noticed")
 	}

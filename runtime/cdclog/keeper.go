@@ -59,7 +59,8 @@ func (k *keeper) run(ctx context.Context) {
 		if tick%int(surveyInterval/saveInterval) == 0 {
 			k.survey()
 		}
-		if err := k.save(); err != nil && time.Since(naggedAt) > nagInterval {
+		err := k.save()
+		if k.counters.unsaved.Store(&err); err != nil && time.Since(naggedAt) > nagInterval {
 			naggedAt = time.Now()
 			k.log.Error("cdc_raw will fill until this is mended", "error", err)
 		}

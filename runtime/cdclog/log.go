@@ -60,6 +60,7 @@ type Log struct {
 }
 
 type counters struct {
+	unsaved                                            atomic.Pointer[error] // what came of the last save
 	saved                                              atomic.Pointer[source.Position]
 	entries, bytes, deleted, damaged, missing, unknown atomic.Int64
 }
@@ -240,6 +241,9 @@ func (l *Log) Stats() Stats {
 		Damaged: c.damaged.Load(), Missing: c.missing.Load(), Unknown: c.unknown.Load()}
 	if saved := c.saved.Load(); saved != nil {
 		stats.Position = *saved
+	}
+	if err := c.unsaved.Load(); err != nil {
+		stats.Unsaved = *err
 	}
 	l.space.describe(&stats)
 	return stats

@@ -73,6 +73,8 @@ type Snapshot struct {
 // Stats is what a Log has done, and how full its directory is.
 type Stats struct {
 	Position source.Position // the last that was saved
+	// Unsaved says why positions cannot be saved, or finished segments deleted, while that lasts.
+	Unsaved error
 	// Segments is how many are in the directory, UsedBytes what they take up, and TotalBytes the use
 	// at which the node stops taking writes, or 0 if that is not known.
 	Segments              int

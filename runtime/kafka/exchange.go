@@ -158,10 +158,27 @@ func (*exchange) Commit(context.Context) error { return nil }
 
 // Earlier implements functions.Exchange.
 func (x *exchange) Earlier(ctx context.Context, first *functions.Record, since time.Time, visit func([]byte, time.Time)) error {
+	return x.client.scan(ctx, topicPartition{first.Assignment.Topic, first.Partition}, unknown, first.Receipt, since, visit)
+}
+
+// Later implements functions.Lookahead.
+func (x *exchange) Later(ctx context.Context, first *functions.Record, visit func([]byte)) error {
 	c, tp := x.client, topicPartition{first.Assignment.Topic, first.Partition}
+	var ends offsets
+	if err := c.retry(ctx, func(ctx context.Context) (err error) {
+		ends, err = c.listOffsets(ctx, []topicPartition{tp}, highWatermark)
+		return err
+	}); err != nil {
+		return err
+	}
+	return c.scan(ctx, tp, first.Receipt, ends.of(tp), time.Time{}, func(value []byte, _ time.Time) { visit(value) })
+}
+
+// scan visits a partition's records from the offset next up to end, leaving out those from before since.
+// If next is unknown, it begins at since.
+func (c *Client) scan(ctx context.Context, tp topicPartition, next, end int64, since time.Time, visit func([]byte, time.Time)) error {
 	since = since.Truncate(time.Millisecond)
 	var leaders topics // nil at first, and after a failure
-	next := int64(unknown)
 	step := func(ctx context.Context) (err error) {
 		if leaders == nil {
 			if leaders, err = c.describeTopics(ctx, []string{tp.topic}, nil); err != nil {
@@ -169,7 +186,7 @@ func (x *exchange) Earlier(ctx context.Context, first *functions.Record, since t
 			}
 		}
 		if next == unknown {
-			next, err = c.offsetSince(ctx, tp, since, first.Receipt)
+			next, err = c.offsetSince(ctx, tp, since, end)
 			return err
 		}
 		fetched, err := c.fetchUpTo(ctx, tp, leaders[tp.topic], next, earlierFetchBytes)
@@ -188,14 +205,14 @@ func (x *exchange) Earlier(ctx context.Context, first *functions.Record, since t
 			return fmt.Errorf("the leader of %s does not have offset %d yet", tp, next)
 		}
 		for _, r := range partition.Records {
-			if r.Offset < first.Receipt && !r.Timestamp.Before(since) {
+			if r.Offset < end && !r.Timestamp.Before(since) {
 				visit(r.Value, r.Timestamp)
 			}
 		}
 		next = after
 		return nil
 	}
-	for next < first.Receipt {
+	for next < end {
 		if err := c.retry(ctx, func(ctx context.Context) error {
 			err := step(ctx)
 			if err != nil {

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -41,11 +42,16 @@ func (j *Journal) Recent() []Error {
 	return slices.Clone(j.errors)
 }
 
+var leadingPosition = regexp.MustCompile(`^\S+/\d+@[\d:]+: `)
+
+// reason is a message without the position of the record that it is about.
+func reason(message string) string { return leadingPosition.ReplaceAllString(message, "") }
+
 // add counts a message that is already there as a repeat, so that one fault does not hide the others.
 func (j *Journal) add(e Error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if i := slices.IndexFunc(j.errors, func(old Error) bool { return old.Message == e.Message }); i >= 0 {
+	if i := slices.IndexFunc(j.errors, func(old Error) bool { return reason(old.Message) == reason(e.Message) }); i >= 0 {
 		e.Count += j.errors[i].Count
 		j.errors = slices.Delete(j.errors, i, i+1)
 	}

@@ -28,7 +28,7 @@ var (
 	pipelineInfo = newMetric("pipeline_info", "Always 1.", "kind", "broker", "version")
 	ready        = newMetric("ready", "1 while the pipeline is running and not stuck.")
 	restarts     = newMetric("restarts_total", "Times that the pipeline was started again after a failure.")
-	lag          = newMetric("lag_seconds", "Age of the oldest work that is not done. It is 0 when caught up, and rises while stuck.")
+	lag          = newMetric("lag_seconds", "Age of a sink's oldest unwritten record, or how long a source has been behind. It is 0 when caught up, and rises while stuck.")
 	received     = newMetric("received_total", "Records taken from the broker, or changes taken from the log.")
 	dropped      = newMetric("dropped_total", "Records dropped under ignoreErrors.")
 	retries      = newMetric("retries_total", "Waits for Cassandra before trying again.")

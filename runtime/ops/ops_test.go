@@ -204,7 +204,7 @@ func TestJournal(t *testing.T) {
 	log := journal.Tap(slog.New(slog.NewTextHandler(&written, &slog.HandlerOptions{Level: slog.LevelError})))
 	for i := range 100 {
 		log.Error(fmt.Sprint(i, strings.Repeat("é", 5000)))
-		log.With("topic", "t").Warn("away", "try", i)
+		log.With("topic", "t").Warn(fmt.Sprintf("orders/0@%d: too large", i), "try", i)
 		log.Info("all is well")
 	}
 	recent := journal.Recent()

@@ -22,7 +22,8 @@ func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall str
 		s.Backfill = append(s.Backfill, ops.Backfill{Table: b.Table, State: b.State, Rows: b.Rows, Progress: b.Fraction})
 	}
 	progress := s.Records + s.Relayed + stats.Filtered.Load() + stats.Netted.Load() + p.MergeStats.Duplicates.Load()
-	if log, open := p.LogStats(); open {
+	log, open := p.LogStats()
+	if open {
 		s.CDCRaw = &ops.CDCRaw{
 			UsedBytes: log.UsedBytes, LimitBytes: log.TotalBytes, SecondsLeft: log.TimeLeft.Seconds(),
 			Segments: log.Segments, Damaged: log.Damaged + log.Missing,
@@ -41,11 +42,15 @@ func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall str
 	}
 
 	lag = p.SourceLag()
-	unmoved := &p.watch.unmoved
+	uncaptured, unmoved := p.uncaptured(), &p.watch.unmoved
 	unmoved.observe(lag > 0, progress)
 	switch still := unmoved.length(progress); {
 	case stats.Waiting() || reader.Waiting():
 		stall = waitingForCassandra
+	case log.Unsaved != nil:
+		stall = "cdc_raw will fill until this is mended: " + log.Unsaved.Error()
+	case uncaptured != "":
+		stall = uncaptured + " has a section, but was dropped or has lost cdc = true, so nothing of it is published"
 	case min(still, lag) > stallLimit+p.longestHold():
 		stall = fmt.Sprintf("it has changes to publish, and has finished none for %s", still.Round(time.Second))
 	}
@@ -53,6 +58,24 @@ func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall str
 		lag = max(lag, silence)
 	}
 	return lag, stall
+}
+
+// uncaptured names a table that would keep the source from starting now, if there is one.
+func (p *Pipeline) uncaptured() string {
+	log := p.capture.log.Load()
+	if log == nil {
+		return ""
+	}
+	captured := map[[2]string]bool{}
+	for _, c := range log.Captured() {
+		captured[[2]string{c.Table.Keyspace, c.Table.Name}] = true
+	}
+	for _, named := range p.Config.Source.Named {
+		if !captured[[2]string{named.Keyspace, named.Table}] {
+			return named.Keyspace + "." + named.Table
+		}
+	}
+	return ""
 }
 
 func (p *Pipeline) describeMerger() *ops.Merge {

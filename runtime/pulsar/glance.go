@@ -89,19 +89,34 @@ func (c *Client) Follow(ctx context.Context, topic string, visit func([]byte)) e
 
 // Earlier implements functions.Exchange.
 func (x *exchange) Earlier(ctx context.Context, first *functions.Record, since time.Time, visit func([]byte, time.Time)) error {
-	t, err := x.consumer.client.partition(ctx, x.topic, first.Partition)
+	filter := delivery.EarlierFilter{First: first, Since: since, Visit: visit}
+	return x.scan(ctx, first.Partition, filter.Start(), func(r *functions.Record) bool { return filter.Offer(r.ID, r.PublishTime, r.Value.Data) })
+}
+
+// Later implements functions.Lookahead. Readers may never pause, so it stops at a record that was sent after the call.
+func (x *exchange) Later(ctx context.Context, first *functions.Record, visit func([]byte)) error {
+	const clockSkew = time.Second
+	end := time.Now().Add(clockSkew).UnixMilli()
+	return x.scan(ctx, first.Partition, time.UnixMilli(first.PublishTime).Add(-delivery.ClockSlack), func(r *functions.Record) bool {
+		visit(r.Value.Data)
+		return r.PublishTime <= end
+	})
+}
+
+// scan reads a partition from a time on, until visit reports false or there is no more.
+func (x *exchange) scan(ctx context.Context, partition int32, from time.Time, visit func(*functions.Record) bool) error {
+	t, err := x.consumer.client.partition(ctx, x.topic, partition)
 	if err != nil {
 		return err
 	}
-	filter := delivery.EarlierFilter{First: first, Since: since, Visit: visit}
-	sub, err := x.consumer.client.glance(ctx, t, filter.Start())
+	sub, err := x.consumer.client.glance(ctx, t, from)
 	if err != nil {
 		return err
 	}
 	defer sub.abandon()
 	for more := true; more; {
 		waiting, cancel := context.WithTimeout(ctx, time.Second)
-		more, err = sub.visitNext(waiting, func(r *functions.Record) bool { return filter.Offer(r.ID, r.PublishTime, r.Value.Data) })
+		more, err = sub.visitNext(waiting, visit)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			more = !sub.CaughtUp(ctx) // first may have expired, or clocks be far apart
