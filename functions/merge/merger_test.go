@@ -262,15 +262,17 @@ func TestOneWaitingChangeKeepsNoListOfTheRest(t *testing.T) {
 			entries, _ := r.take(time.Second)
 			last = entries[len(entries)-1].Position
 		}
-		synctest.Wait()
+		r.merger.stop()
+		<-r.merger.stopped
 		if kept := len(r.merger.partitions[r.assignment].items); kept >= maxItems {
 			t.Errorf("it keeps %d items", kept)
 		}
 		r.merger.Commit(source.Position{Serial: last.Serial - 1})
-		if time.Sleep(time.Second); r.committed == 0 || r.committed >= len(r.records) {
+		if r.merger.acknowledge(); r.committed == 0 || r.committed >= len(r.records) {
 			t.Errorf("%d of %d records are acknowledged while the last is in flight", r.committed, len(r.records))
 		}
 		r.merger.Commit(last)
+		r.merger.acknowledge()
 		r.wantCommitted(len(r.records))
 	})
 }
