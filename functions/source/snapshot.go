@@ -70,7 +70,7 @@ func (s *source) takeStoredRow(p *plan, c *Change, whole bool, t *ticket) error 
 	return nil
 }
 
-// Stale, as a Change's Scanned, has its row read again.
+// Stale is the Scanned of a row that must be read again.
 var Stale = time.UnixMicro(1)
 
 // touched remembers when a partition last had a change read back and published. Partitions share slots,
