@@ -136,18 +136,32 @@ func (all fleets) launch(args ...string) {
 	all.each(func(f *fleet, node int) { awaitOutput(f.t, f.running[node], "source started") })
 }
 
-// finish has every reader reach the end of its log, and then one merger take what the others left.
+func (f *fleet) awaitExit(node int) { f.stopped.WriteString(f.running[node].wait(0)) }
+
+// finish stops the processes, and has others publish whatever is left.
 func (all fleets) finish() {
-	await := func(f *fleet, node int) { f.stopped.WriteString(f.running[node].wait(0)) }
 	all.each(func(f *fleet, node int) { f.running[node].output(); f.running[node].signal(syscall.SIGTERM) })
-	all.each(await)
-	all.each(func(f *fleet, node int) { f.startOne(node, "--until-idle", "200ms") })
-	all.each(await)
+	all.each((*fleet).awaitExit)
+	all.runUntilIdle()
+}
+
+// runUntilIdle has every reader reach the end of its log, and then one merger take what the others left.
+func (all fleets) runUntilIdle(args ...string) {
+	args = append(args, "--until-idle", "200ms")
+	all.each(func(f *fleet, node int) { f.startOne(node, args...) })
+	all.each((*fleet).awaitExit)
 	for _, f := range all {
-		f.startOne(0, "--until-idle", "200ms")
+		f.startOne(0, args...)
 	}
 	for _, f := range all {
-		await(f, 0)
+		f.awaitExit(0)
+	}
+}
+
+// awaitPublished is for a test that allows no repeat, which stopping with changes in flight could cause.
+func (all fleets) awaitPublished(table string, count int) {
+	for _, f := range all {
+		eventually(f.t, fmt.Sprint(f.label, " to publish ", count), func() bool { return f.countPublished(f.topicOf(table)) >= count })
 	}
 }
 

@@ -41,7 +41,8 @@ func (nodes trio) testOneMessageAChange(t *testing.T) {
 	append(all, every).launch()
 	j.writeNumbered(0, writes)
 	j.exec("ALTER TABLE $ks.numbered ADD w int")
-	eventually(t, "every replica to publish its copy", func() bool { return len(every.published(every.topicOf("numbered"))) >= 3*writes })
+	all.awaitPublished("numbered", writes)
+	fleets{every}.awaitPublished("numbered", 3*writes)
 	append(all, every).finish()
 
 	// A node logs a write again if a slow reply made its client retry, or its coordinator keep a hint.
@@ -220,10 +221,10 @@ func (nodes trio) testTwoDatacenters(t *testing.T) {
 	for _, f := range all {
 		f.capture("numbered", "change", "backfill", true)
 	}
-	all.launch("--set", "cdc.failoverPolicy=NONE") // the log may still hold the rows' inserts
-	all.finish()
+	all.runUntilIdle("--set", "cdc.failoverPolicy=NONE") // the log may still hold the rows' inserts
 	all.launch()
 	write(writes/2, writes)
+	all.awaitPublished("numbered", writes)
 	all.finish()
 	for _, f := range all {
 		if repeats := f.wantNumbered("numbered", writes); repeats != 0 {
