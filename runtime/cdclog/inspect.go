@@ -89,7 +89,7 @@ func (l *Log) warnOfNode(info NodeInfo, snapshot Snapshot) {
 	o := &l.options
 	if segments, err := listSegments(o.Directory); err == nil && !info.CDCDisabled && isElsewhere(segments, info) {
 		o.Log.Warn(o.Directory+" is not this node's cdc_raw, and holds none of the segments that the node has now; "+
-			"unless it is a copy, it is another node's, or its volume is not mounted. The node's own is "+info.CDCDirectory, "key", directoryKey)
+			"unless it is a copy, it is another node's, or its volume is not mounted (the node has "+info.CDCDirectory+")", "key", directoryKey)
 	}
 	if info.DropsSegments && !o.Peek {
 		o.Log.Warn("the node has cdc_block_writes: false, so it deletes unread changes when cdc_raw is full; that cannot always be noticed")
