@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// ClockSkew is how far a reader's clock may be ahead of a merger's.
+const ClockSkew = time.Second
+
 // An ExchangeSpec describes the events topic, on which a source's readers and mergers meet.
 type ExchangeSpec struct {
 	Topic TopicSpec

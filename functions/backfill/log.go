@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cqlflow/codec/commitlog"
+	"cqlflow/functions"
 	"cqlflow/functions/source"
 )
 
@@ -118,7 +119,7 @@ func (l *Log) pace(ctx context.Context, b *batch) error {
 			return ctx.Err()
 		}
 	}
-	if wait := time.Until(l.dueAt); wait > 0 && !sleep(ctx, wait) {
+	if wait := time.Until(l.dueAt); wait > 0 && !functions.Sleep(ctx, wait) {
 		return ctx.Err()
 	}
 	if earliest := time.Now().Add(-rateSlack); l.dueAt.Before(earliest) {
@@ -148,7 +149,7 @@ func (l *Log) Commit(p source.Position) {
 			l.Logger.Info("backfill finished", "table", m.job.Table, "rows", m.job.Rows, "took", now.Sub(m.job.began).Round(time.Millisecond).String())
 		}
 	}
-	signal(l.committed)
+	functions.Signal(l.committed)
 }
 
 // CaughtUp reports whether every backfill has ended.
@@ -191,21 +192,4 @@ func (l *Log) table(id commitlog.TableID) *commitlog.Table {
 		}
 	}
 	return nil
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -59,7 +59,7 @@ func (l *Log) takeJob() (ctx context.Context, j *job) {
 
 // scanTable looks at the ring again at the end, and goes on until it has covered all that was ever its share.
 func (l *Log) scanTable(ctx context.Context, j *job) error {
-	if !sleep(ctx, time.Until(j.notBefore)) {
+	if !functions.Sleep(ctx, time.Until(j.notBefore)) {
 		return ctx.Err()
 	}
 	var scanned Ranges
@@ -162,7 +162,7 @@ func (l *Log) read(ctx context.Context, j *job, q *Query) (page *Page, began tim
 			return page, began, nil
 		}
 		// Either the node has yet to create the table, or the survey will find it dropped and end the job.
-		sleep(ctx, surveyInterval)
+		functions.Sleep(ctx, surveyInterval)
 	}
 }
 

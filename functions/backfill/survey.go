@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cqlflow/codec/commitlog"
+	"cqlflow/functions"
 	"cqlflow/functions/source"
 )
 
@@ -26,7 +27,7 @@ const (
 // watch starts the backfills that become due, and saves and reports progress.
 func (l *Log) watch() {
 	var unsaved error
-	for age := surveyInterval; sleep(l.work, surveyInterval); age += surveyInterval {
+	for age := surveyInterval; functions.Sleep(l.work, surveyInterval); age += surveyInterval {
 		l.surveyTables()
 		if age%saveInterval == 0 {
 			l.surveyRequests()
@@ -105,7 +106,7 @@ func (l *Log) enqueue(t *commitlog.Table, r Record) *job {
 	j := &job{Record: r, id: t.ID, keyspace: t.Keyspace}
 	delete(l.resting, t.ID)
 	l.jobs, l.current[t.ID], l.changed = append(l.jobs, j), j, true
-	signal(l.queued)
+	functions.Signal(l.queued)
 	return j
 }
 

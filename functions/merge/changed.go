@@ -11,9 +11,6 @@ import (
 	"cqlflow/functions/source"
 )
 
-// clockSkew is how far a reader's clock may be ahead of a merger's.
-const clockSkew = time.Second
-
 var changedSeed = maphash.MakeSeed()
 
 // changed is the table partitions for which an earlier merger may have published a change. They share
@@ -43,7 +40,7 @@ func (c *changed) has(partitionKey []byte) bool {
 // dateSnapshot puts the time of a row's scan on this merger's clock. The source knows only what it has
 // published itself, so a row of which another merger may have published a newer form becomes stale.
 func (m *Merger) dateSnapshot(ctx context.Context, p *partition, r *relay.Record) error {
-	if r.Scanned = r.Scanned.Add(-clockSkew); r.Scanned.After(time.Now()) {
+	if r.Scanned = r.Scanned.Add(-functions.ClockSkew); r.Scanned.After(time.Now()) {
 		r.Scanned = source.Stale
 		return nil
 	}

@@ -105,10 +105,7 @@ func (m *Merger) Next(ctx context.Context) (*source.Entry, error) {
 // Commit implements source.Log.
 func (m *Merger) Commit(p source.Position) {
 	m.committed.Store(p.Serial)
-	select {
-	case m.progress <- struct{}{}:
-	default:
-	}
+	functions.Signal(m.progress)
 }
 
 // CaughtUp implements source.Log.

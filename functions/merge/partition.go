@@ -104,7 +104,6 @@ func (p *partition) thin() {
 }
 
 func (m *Merger) unreadable(r *functions.Record, reason error) error {
-	m.Stats.Damaged.Add(1)
 	err := fmt.Errorf("cannot read the record at %s of the events topic: %w", r.Position(), reason)
 	switch {
 	case errors.Is(reason, relay.ErrNewer):

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"cqlflow/functions"
 )
 
 // An input is a log that a source follows, and what it has taken from it and not finished.
@@ -35,7 +37,7 @@ func (in *input) lag(now time.Time) time.Duration {
 func (s *source) follow(ctx context.Context, in *input) error {
 	for ctx.Err() == nil && s.work.Err() == nil {
 		if in.ledger.full() {
-			signal(s.wake)
+			functions.Signal(s.wake)
 			if in.ledger.awaitRoom(ctx) != nil {
 				break
 			}

@@ -67,7 +67,6 @@ func (s *source) owns(t *cql.Table, partitionKey []byte) (bool, error) {
 
 func (s *source) takeUpdate(u *commitlog.Update, t *ticket) error {
 	if owned, err := s.owns(u.Table.Table, u.Key); err != nil || !owned {
-		s.Stats.Foreign.Add(1)
 		return err
 	}
 	events, err := s.splitter.Split(u)

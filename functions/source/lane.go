@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cqlflow/codec/change"
+	"cqlflow/functions"
 )
 
 // taskOverhead is about what a waiting change and its lane keep alive, beside the change's values.
@@ -144,7 +145,7 @@ func (s *source) reschedule(l *lane, notBefore time.Time) {
 	}
 	heap.Push(&s.schedule, l)
 	if s.schedule[0] == l {
-		signal(s.wake)
+		functions.Signal(s.wake)
 	}
 }
 

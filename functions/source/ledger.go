@@ -74,7 +74,7 @@ func (t *ticket) release(bytes int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held -= bytes; l.held < maxHeldBytes && l.held+bytes >= maxHeldBytes {
-		signal(l.room)
+		functions.Signal(l.room)
 	}
 	if t.holds--; t.holds > 0 {
 		return
@@ -125,11 +125,4 @@ func (l *ledger) awaitRoom(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -155,9 +155,9 @@ func (s *source) start() (err error) {
 // drain waits for the broker to have all that was taken from the log, for at most drainTime.
 func (s *source) drain() {
 	s.stopping.Store(true)
-	signal(s.wake)
+	functions.Signal(s.wake)
 	for deadline := time.Now().Add(drainTime); s.anyInput((*input).unfinished) && time.Now().Before(deadline); {
-		if !sleep(s.work, watchInterval) {
+		if !functions.Sleep(s.work, watchInterval) {
 			return
 		}
 	}
@@ -166,14 +166,14 @@ func (s *source) drain() {
 // enforceDrainTime frees whatever is blocked on the broker or the database once time is up.
 func (s *source) enforceDrainTime(intake context.Context) {
 	<-intake.Done()
-	if sleep(s.work, drainTime) {
+	if functions.Sleep(s.work, drainTime) {
 		s.fail(errStopped)
 	}
 }
 
 func (s *source) awaitIdle(ctx context.Context) {
 	since, changes := time.Now(), s.Stats.Changes.Load()
-	for sleep(ctx, watchInterval) {
+	for functions.Sleep(ctx, watchInterval) {
 		if count := s.Stats.Changes.Load(); count != changes || s.anyInput((*input).behind) {
 			since, changes = time.Now(), count
 		}
@@ -182,18 +182,8 @@ func (s *source) awaitIdle(ctx context.Context) {
 			return
 		}
 		if s.idle.Swap(idle) != idle {
-			signal(s.wake)
+			functions.Signal(s.wake)
 		}
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -19,7 +19,6 @@ type Stats struct {
 	Truncated        atomic.Int64
 	Late             atomic.Int64
 	Relayed          atomic.Int64 // changes that a reader has sent to the events topic
-	Foreign          atomic.Int64 // updates left to their first replica's source
 
 	Reads atomic.Int64 // of rows and ranges
 	// Unconfirmed counts changes whose row was published though no read showed the change.

@@ -61,7 +61,7 @@ func (l *Log) mayWant(keyspace string) bool {
 			return true
 		}
 	}
-	return !isSystem(keyspace) && l.options.Discovers(keyspace)
+	return !IsSystem(keyspace) && l.options.Discovers(keyspace)
 }
 
 func (l *Log) schemaChanged(s *segment) {
@@ -72,7 +72,7 @@ func (l *Log) schemaChanged(s *segment) {
 			"offset", s.entry.Offset, "keyspace", commitlog.SchemaKeyspace(s.entry.Data), "error", err)
 		return
 	}
-	if !isSystem(change.Keyspace) {
+	if !IsSystem(change.Keyspace) {
 		l.announcer.logged(change, l.history.takeChange(change))
 	}
 }

@@ -99,13 +99,14 @@ func (h *history) put(k known, d *definition) {
 		}
 	}
 	k.Definition, k.table, k.since, k.successor = d, table, time.Now(), nil
-	k.wanted = !row.View && !isSystem(d.Keyspace) && h.wants(d.Keyspace, row.Name)
+	k.wanted = !row.View && !IsSystem(d.Keyspace) && h.wants(d.Keyspace, row.Name)
 	h.tables[row.ID], h.changed = &k, true
 }
 
 func sameColumns(a, b *commitlog.Table) bool { return reflect.DeepEqual(a.Table, b.Table) }
 
-func isSystem(keyspace string) bool {
+// IsSystem reports whether a keyspace is the node's own, and so is never captured.
+func IsSystem(keyspace string) bool {
 	switch keyspace {
 	case "system", "system_auth", "system_distributed", "system_schema", "system_traces":
 		return true

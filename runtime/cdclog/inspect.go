@@ -95,11 +95,8 @@ func (l *Log) warnOfNode(info NodeInfo, snapshot Snapshot) {
 		o.Log.Warn("the node has cdc_block_writes: false, so it deletes unread changes when cdc_raw is full; that cannot always be noticed")
 	}
 	for _, keyspace := range snapshot.Volatile {
-		if !isSystem(keyspace) && o.Discovers(keyspace) {
+		if !IsSystem(keyspace) && o.Discovers(keyspace) {
 			o.Log.Warn("this keyspace has durable_writes = false, so none of its changes are logged", "keyspace", keyspace)
 		}
 	}
 }
-
-// IsSystem reports whether a keyspace is the node's own, and so is never captured.
-func IsSystem(keyspace string) bool { return isSystem(keyspace) }

@@ -95,8 +95,7 @@ func (x *exchange) Earlier(ctx context.Context, first *functions.Record, since t
 
 // Later implements functions.Lookahead. Readers may never pause, so it stops at a record that was sent after the call.
 func (x *exchange) Later(ctx context.Context, first *functions.Record, visit func([]byte)) error {
-	const clockSkew = time.Second
-	end := time.Now().Add(clockSkew).UnixMilli()
+	end := time.Now().Add(functions.ClockSkew).UnixMilli()
 	return x.scan(ctx, first.Partition, time.UnixMilli(first.PublishTime).Add(-delivery.ClockSlack), func(r *functions.Record) bool {
 		visit(r.Value.Data)
 		return r.PublishTime <= end

@@ -1,6 +1,10 @@
 package delivery
 
-import "time"
+import (
+	"time"
+
+	"cqlflow/functions"
+)
 
 // A broker counts permits in messages, and may spend one on a whole batch. So a partition asks for
 // no more messages than it has room for entries like its recent ones.
@@ -128,6 +132,6 @@ func (in *Inbox) longestWaiting() (first *Partition) {
 
 func (in *Inbox) wakeLongestWaiting() {
 	if p := in.longestWaiting(); p != nil {
-		signal(p.wake)
+		functions.Signal(p.wake)
 	}
 }

@@ -93,7 +93,7 @@ func (in *Inbox) Fail(err error) {
 	if in.failure == nil {
 		in.failure = err
 	}
-	signal(in.ready)
+	functions.Signal(in.ready)
 }
 
 // Receive implements functions.Consumer.
@@ -211,13 +211,6 @@ func (in *Inbox) Ack(a *functions.Assignment, receipt int64) {
 	wasDue := p.ledger.due()
 	p.ledger.acknowledged = max(p.ledger.acknowledged, receipt)
 	if !wasDue && p.ledger.due() {
-		signal(p.wake)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		functions.Signal(p.wake)
 	}
 }

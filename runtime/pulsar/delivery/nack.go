@@ -43,7 +43,7 @@ func (in *Inbox) Nack(r *functions.Record) bool {
 		p.ledger.nack(m, waiting)
 		p.retries = append(p.retries, retry{m.detached(), time.Now().Add(in.options.NackDelay)})
 		in.nackedBytes += m.size() + messageOverhead
-		signal(in.ready)
+		functions.Signal(in.ready)
 	}
 	if m.BatchSize > 1 {
 		in.warnSiblings.Do(func() {

@@ -90,7 +90,7 @@ func (p *Partition) end() {
 	p.inbox.queuedBytes -= p.bytes
 	p.spell = spell{}
 	p.reserved, p.waitingSince = 0, time.Time{}
-	signal(p.wake)
+	functions.Signal(p.wake)
 }
 
 // Cursor is the broker's account of a subscription.
@@ -124,7 +124,7 @@ func (p *Partition) Open(c Cursor, lease *functions.Lease) {
 		p.pop()
 	}
 	maps.DeleteFunc(p.earlier, func(at Position, _ *hole) bool { return !c.Acknowledged.Before(at) })
-	signal(in.ready)
+	functions.Signal(in.ready)
 }
 
 func (p *Partition) openAt() time.Time {
@@ -163,10 +163,10 @@ func (p *Partition) Add(messages []Message) {
 		p.queue = append(p.queue, e)
 		p.bytes += e.cost
 		in.queuedBytes += e.cost
-		signal(in.ready)
+		functions.Signal(in.ready)
 	}
 	if p.wanted() > 0 {
-		signal(p.wake)
+		functions.Signal(p.wake)
 	}
 }
 
@@ -191,7 +191,7 @@ func (p *Partition) take(b *basket, now time.Time) (again time.Time) {
 		p.takeRetries(b, now)
 		p.takeEntries(b)
 		if p.wanted() > 0 || p.overflowed {
-			signal(p.wake)
+			functions.Signal(p.wake)
 		}
 	}
 	if len(p.retries) > 0 {
@@ -244,7 +244,7 @@ func (p *Partition) fenceOpen(now time.Time) bool {
 	}
 	if !p.wantProof && p.confirmed.Sub(now) < fenceTime/2 {
 		p.wantProof = true
-		signal(p.wake)
+		functions.Signal(p.wake)
 	}
 	return now.Before(p.confirmed)
 }
@@ -258,7 +258,7 @@ func (p *Partition) Confirm(asked time.Time) {
 		p.latency = took
 	}
 	p.confirmed, p.wantProof = asked.Add(fenceTime+p.latency), false
-	signal(p.inbox.ready)
+	functions.Signal(p.inbox.ready)
 }
 
 // Acks returns the acknowledgements to send now.
