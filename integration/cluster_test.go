@@ -76,7 +76,8 @@ func askEach[T any](t *testing.T, nodes trio, query string) []T {
 // relayed counts the replies that nodes have had from each other. At a replication factor of 1, a
 // write adds to it only if it went to the wrong node.
 func (nodes trio) relayed(t *testing.T) (total int64) {
-	for _, count := range askEach[int64](t, nodes, "SELECT completed_tasks FROM system_views.thread_pools WHERE name = 'RequestResponseStage'") {
+	// A node lists a pool only once it has used it, and the sum of no rows is 0.
+	for _, count := range askEach[int64](t, nodes, "SELECT sum(completed_tasks) FROM system_views.thread_pools WHERE name = 'RequestResponseStage'") {
 		total += count
 	}
 	return total
@@ -264,7 +265,7 @@ func (nodes trio) testBatchesAndMove(t *testing.T) {
 	if warnings := nodes.batchWarnings(); len(warnings) > 0 {
 		t.Errorf("the servers warned: %q", warnings)
 	}
-	largest := askEach[int64](t, nodes, "SELECT max FROM system_views.batch_metrics WHERE name = 'partitions_per_unlogged_batch'")
+	largest := askEach[int64](t, nodes, "SELECT max(max) FROM system_views.batch_metrics WHERE name = 'partitions_per_unlogged_batch'")
 	if slices.Max(largest) != 10 {
 		t.Errorf("the largest batch at each node had %v partitions, want 10", largest)
 	}
