@@ -5,6 +5,11 @@ const (
 	MaxDepth  = 100     // levels of nested arrays, objects and records
 	MaxItems  = 1 << 20 // values decoded from one payload
 	MaxDigits = 10_000  // digits in a number, and the size of its exponent
+	// MaxValueBytes stops a short message, such as many copies of 1e9999, from growing without bound
+	// as it is converted. Cassandra's default limit for a whole write is a quarter of it.
+	MaxValueBytes = 64 << 20
+	// MaxBatchBytes bounds a broker's batch or message, once it is decompressed and its chunks are joined.
+	MaxBatchBytes = 256 << 20
 )
 
 // A Payload is the key or the value of a message, with any framing removed.

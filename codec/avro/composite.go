@@ -138,6 +138,10 @@ func keyText(a *primitive.Arena, key *codec.Value) ([]byte, error) {
 	default:
 		const usual = 40
 		text, err := json.Append(a.Buffer(usual+2*len(key.Bytes)), key)
+		if err == nil && len(key.Items) > 0 { // each map around a key doubles its escapes
+			const bytesPerValue = 16
+			err = a.Count(int64(len(text) / bytesPerValue))
+		}
 		return bytes.Trim(text, `"`), err
 	}
 }

@@ -115,6 +115,9 @@ func appendCompositeJSON(dst []byte, t *Type, data []byte) (_ []byte, err error)
 
 func appendJSONKey(dst []byte, t *Type, data []byte) ([]byte, error) {
 	out, err := AppendText(dst, t, data)
+	if len(out)-len(dst) > codec.MaxValueBytes { // each map around a key doubles its escapes
+		return dst, errTooBig
+	}
 	if err == nil {
 		out, err = quoteSince(out, len(dst))
 	}
@@ -164,7 +167,7 @@ func appendScalarText(dst []byte, kind Kind, data []byte) []byte {
 		months, days, nanos, _ := SplitDuration(data)
 		return json.AppendDuration(dst, months, days, nanos)
 	case Timestamp:
-		return appendISO(dst, time.UnixMilli(signed(data)), "2006-01-02T15:04:05.000Z")
+		return appendInstant(dst, time.UnixMilli(signed(data)))
 	case Date:
 		return appendISO(dst, time.Unix(daysOf(data)*secondsPerDay, 0), time.DateOnly)
 	case Time:
@@ -172,6 +175,13 @@ func appendScalarText(dst []byte, kind Kind, data []byte) []byte {
 	default:
 		return appendFixedLiteral(dst, kind, data)
 	}
+}
+
+// appendInstant adds the milliseconds itself, since package time is fast only for plain RFC 3339.
+func appendInstant(dst []byte, t time.Time) []byte {
+	dst = appendISO(dst, t, time.RFC3339)
+	millis := t.Nanosecond() / 1e6
+	return append(dst[:len(dst)-len("Z")], '.', byte('0'+millis/100), byte('0'+millis/10%10), byte('0'+millis%10), 'Z')
 }
 
 func appendISO(dst []byte, t time.Time, layout string) []byte {

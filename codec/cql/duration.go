@@ -24,15 +24,15 @@ var (
 	errNotDuration = errors.New("is not a duration such as 1h30m or P1DT2H: whole counts, the largest unit first, each once")
 	errMixedSigns  = errors.New("mixes positive and negative months, days and nanoseconds")
 
-	durationLimits = duration{math.MaxInt32, math.MaxInt32, math.MaxInt64}
+	durationLimits = [...]uint64{math.MaxInt32, math.MaxInt32, math.MaxInt64}
 	durationUnits  = [...]struct {
 		symbol string
 		part   int
-		size   int64
+		size   uint64
 	}{
 		{"y", monthsPart, 12}, {"mo", monthsPart, 1}, {"w", daysPart, 7}, {"d", daysPart, 1},
-		{"h", nanosPart, int64(time.Hour)}, {"m", nanosPart, int64(time.Minute)}, {"s", nanosPart, int64(time.Second)},
-		{"ms", nanosPart, int64(time.Millisecond)}, {"us", nanosPart, int64(time.Microsecond)}, {"ns", nanosPart, 1},
+		{"h", nanosPart, uint64(time.Hour)}, {"m", nanosPart, uint64(time.Minute)}, {"s", nanosPart, uint64(time.Second)},
+		{"ms", nanosPart, uint64(time.Millisecond)}, {"us", nanosPart, uint64(time.Microsecond)}, {"ns", nanosPart, 1},
 	}
 
 	// Each form names its groups after the units' symbols.
@@ -76,28 +76,29 @@ func parseDuration(text string) (duration, error) {
 	}
 	for _, form := range durationForms {
 		if counts := form.FindStringSubmatch(text); counts != nil {
-			d, err := sumDuration(form, counts)
-			if negative {
-				d = duration{-d[0], -d[1], -d[2]}
-			}
-			return d, err
+			return sumDuration(form, counts, negative)
 		}
 	}
 	return duration{}, errNotDuration
 }
 
-func sumDuration(form *regexp.Regexp, counts []string) (duration, error) {
+func sumDuration(form *regexp.Regexp, counts []string, negative bool) (duration, error) {
 	var d duration
+	room, sign := durationLimits, int64(1)
+	if negative { // two's complement reaches one further below zero
+		room, sign = [...]uint64{room[0] + 1, room[1] + 1, room[2] + 1}, -1
+	}
 	for _, unit := range durationUnits {
 		group := form.SubexpIndex(unit.symbol)
 		if group < 0 || counts[group] == "" {
 			continue
 		}
-		count, err := strconv.ParseInt(counts[group], 10, 64)
-		if err != nil || count > (durationLimits[unit.part]-d[unit.part])/unit.size {
+		count, err := strconv.ParseUint(counts[group], 10, 64)
+		if err != nil || count > room[unit.part]/unit.size {
 			return d, errRange
 		}
-		d[unit.part] += count * unit.size
+		room[unit.part] -= count * unit.size
+		d[unit.part] += sign * int64(count*unit.size)
 	}
 	return d, nil
 }

@@ -13,13 +13,9 @@ import (
 	"cqlflow/codec/json"
 )
 
-// maxCompositeSize stops a short message, such as many copies of 1e9999, from growing without
-// bound. Cassandra's default limit for a whole write is a quarter of it.
-const maxCompositeSize = 64 << 20
-
 var (
 	errNullElement = errors.New("a collection or vector cannot hold null, and empty text counts as null")
-	errTooBig      = fmt.Errorf("the value grows past %d MiB", maxCompositeSize>>20)
+	errTooBig      = fmt.Errorf("the value grows past %d MiB", codec.MaxValueBytes>>20)
 )
 
 // A composite encodes a type that holds others.
@@ -86,7 +82,7 @@ func elementError(size int, null bool, err error) error {
 	switch {
 	case null:
 		return errNullElement
-	case size > maxCompositeSize:
+	case size > codec.MaxValueBytes:
 		return errTooBig
 	default:
 		return err

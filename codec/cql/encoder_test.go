@@ -285,6 +285,8 @@ func TestDurations(t *testing.T) {
 		{str("-PT90M"), "duration", "-1h30m"},
 		{str("0s"), "duration", "0s"},
 		{str("2147483647d"), "duration", "2147483647d"},
+		{str("-2147483648mo2147483648d9223372036854775808ns"), "duration", "-178956970y8mo2147483648d2562047h47m16s854ms775us808ns"},
+		{str("-2147483649d"), "duration", "!out of range"},
 		{str("1w2147483641d"), "duration", "!out of range"},
 		{str("178956971y"), "duration", "!out of range"},
 		{str("2562048h"), "duration", "!out of range"},
@@ -335,7 +337,7 @@ func TestComposites(t *testing.T) {
 }
 
 func TestCollectionSizeIsLimited(t *testing.T) {
-	big := codec.Value{Kind: codec.Bytes, Bytes: make([]byte, maxCompositeSize/2)}
+	big := codec.Value{Kind: codec.Bytes, Bytes: make([]byte, codec.MaxValueBytes/2)}
 	v := array(big, big, big)
 	_, _, err := builtIn(NewEncoder(typeOf("list<blob>"), DefaultFormats()))(nil, &v)
 	if err == nil || err.Error() != "element 2: the value grows past 64 MiB" {

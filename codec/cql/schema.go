@@ -51,6 +51,7 @@ type schemaParser struct {
 	keyspace string // from USE
 	tables   []*Table
 	types    map[qualified]*Type
+	parts    int // see spellOut
 }
 
 // statementWords can start a statement of CQL or cqlsh. Any other word is likely a slip that

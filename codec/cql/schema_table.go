@@ -172,13 +172,8 @@ func (p *schemaParser) alterTable() error {
 		ifExists := p.accept("if", "exists")
 		return p.oneOrMore(func() error { return p.dropColumn(table, ifExists) })
 	case p.accept("rename"):
-		return p.renames(func(from, to string) bool {
-			column := table.Column(from)
-			if column != nil {
-				column.Name = to
-			}
-			return column != nil
-		})
+		has := func(column string) bool { return table.Column(column) != nil }
+		return p.renames(has, func(from, to string) { table.Column(from).Name = to })
 	default: // options and masks do not change what is written
 		return nil
 	}
@@ -214,8 +209,8 @@ func (p *schemaParser) dropColumn(table *Table, ifExists bool) error {
 	}
 }
 
-// renames reads [IF EXISTS] a TO b AND c TO d. The callback reports whether it found the old name.
-func (p *schemaParser) renames(rename func(from, to string) bool) error {
+// renames reads [IF EXISTS] a TO b AND c TO d.
+func (p *schemaParser) renames(has func(name string) bool, rename func(from, to string)) error {
 	ifExists := p.accept("if", "exists")
 	for more := true; more; more = p.accept("and") {
 		start := p.at
@@ -230,7 +225,12 @@ func (p *schemaParser) renames(rename func(from, to string) bool) error {
 		if err != nil {
 			return err
 		}
-		if !rename(from, to) && !ifExists {
+		switch {
+		case has(from) && has(to):
+			return p.blame(start, "%s cannot be renamed to %s, which exists", QuoteName(from), QuoteName(to))
+		case has(from):
+			rename(from, to)
+		case !ifExists:
 			return p.blame(start, "there is no %s to rename", QuoteName(from))
 		}
 	}

@@ -71,6 +71,8 @@ func TestSchemaErrorsHaveLines(t *testing.T) {
 		"CREATE TABLE t (a int PRIMARY KEY,\nb":                                   "line 2: expected a type, but nothing follows",
 		"CREATE TABLE t (a int PRIMARY KEY);\nCREATE TABLE T (a int PRIMARY KEY)": "line 2: table t is defined twice",
 		"CREATE TABLE t (a int PRIMARY KEY);\nALTER TABLE t DROP a":               "line 2: table t has no column a outside",
+		"CREATE TABLE t (a int PRIMARY KEY, b int);\nALTER TABLE t RENAME a TO b": "line 2: a cannot be renamed to b",
+		"CREATE TYPE u (a int, b int);\nALTER TYPE u RENAME a TO b":               "line 2: a cannot be renamed to b",
 		"ALTER TABLE t ADD a int":                                                 "line 1: table t is altered, but",
 		"CREATE TYPE u (a int);\nALTER TYPE u ADD b frozen<u>":                    "line 2: type u cannot hold itself",
 	} {

@@ -4,7 +4,28 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"cqlflow/codec"
 )
+
+var errTypeParts = fmt.Errorf("the user-defined types have more than %d parts, counting each use", codec.MaxItems)
+
+// spellOut counts the parts of t against the file's limit. Types that each use the one before twice
+// are short to write, but double the work of whatever walks them.
+func (p *schemaParser) spellOut(t *Type, depth int) error {
+	if p.parts++; p.parts > codec.MaxItems {
+		return errTypeParts
+	}
+	if depth > codec.MaxDepth {
+		return errTypeDepth
+	}
+	for _, elem := range t.Elems {
+		if err := p.spellOut(elem, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // typedName reads the name and type of a column or field in a keyspace.
 func (p *schemaParser) typedName(keyspace string) (string, *Type, error) {
@@ -14,7 +35,7 @@ func (p *schemaParser) typedName(keyspace string) (string, *Type, error) {
 	}
 	t, err := typeParser{cursor: p.cursor, udt: func(udt string) (*Type, error) {
 		if t := cmp.Or(p.types[qualified{keyspace, udt}], p.types[qualified{"", udt}]); t != nil {
-			return t, nil
+			return t, p.spellOut(t, 0)
 		}
 		return nil, fmt.Errorf("unknown type %s; if it is user-defined, put its CREATE TYPE first", QuoteName(udt))
 	}}.parse(0)
@@ -53,6 +74,9 @@ func (p *schemaParser) addField(keyspace string, copies []*Type, ifNotExists boo
 		return p.blame(start, "type %s cannot hold itself", QuoteName(udt.Name))
 	}
 	for _, udt := range copies {
+		if err := p.spellOut(t, 0); err != nil {
+			return err
+		}
 		field := t
 		if udt.Frozen {
 			field = t.frozen()
@@ -71,19 +95,25 @@ func (p *schemaParser) alterType() error {
 	case p.types[name] == nil:
 		return p.blame(start, "type %s is altered, but no CREATE TYPE for it comes first", QuoteName(name.name))
 	}
-	copies := copiesOf(name.name, p.typesSeeing(name)...)
+	seeing := p.typesSeeing(name)
+	copies := copiesOf(name.name, seeing...)
 	switch {
 	case p.accept("add"):
-		return p.addField(name.keyspace, copies, p.accept("if", "not", "exists"))
+		err := p.addField(name.keyspace, copies, p.accept("if", "not", "exists"))
+		for i := 0; i < len(seeing) && err == nil; i++ { // whatever holds the type has grown with it
+			if len(copiesOf(name.name, seeing[i])) > 0 {
+				err = p.spellOut(seeing[i], 0)
+			}
+		}
+		return err
 	case p.accept("rename"):
-		return p.renames(func(from, to string) bool {
-			found := false
+		has := func(field string) bool { return slices.Contains(p.types[name].FieldNames, field) }
+		return p.renames(has, func(from, to string) {
 			for _, udt := range copies {
 				if at := slices.Index(udt.FieldNames, from); at >= 0 {
-					udt.FieldNames[at], found = to, true
+					udt.FieldNames[at] = to
 				}
 			}
-			return found
 		})
 	default:
 		return p.unexpected("ADD or RENAME")

@@ -11,25 +11,30 @@ import (
 	"cqlflow/codec"
 )
 
-var errTooDeep = fmt.Errorf("the value is nested more than %d levels deep", codec.MaxDepth)
+var (
+	errTooDeep = fmt.Errorf("the value is nested more than %d levels deep", codec.MaxDepth)
+	errTooBig  = fmt.Errorf("the value grows past %d MiB as JSON", codec.MaxValueBytes>>20)
+)
 
 // Append appends v as compact JSON, with members in their input order. Kinds that JSON lacks
 // become strings: bytes in Base64, times in ISO 8601, durations as CQL literals, and NaN and the
 // infinities by name. Absent members of an object are left out.
 func Append(dst []byte, v *codec.Value) ([]byte, error) {
-	out, err := appendValue(dst, v, 0)
+	out, err := appendValue(dst, v, 0, len(dst)+codec.MaxValueBytes)
 	if err != nil {
 		return dst, err
 	}
 	return out, nil
 }
 
-func appendValue(dst []byte, v *codec.Value, depth int) ([]byte, error) {
+// appendValue gives up once a container takes dst past limit. Items can share a long name, symbol or
+// default, so their JSON may be far larger than their message.
+func appendValue(dst []byte, v *codec.Value, depth, limit int) ([]byte, error) {
 	switch v.Kind {
 	case codec.String, codec.Raw, codec.Enum:
 		return appendString(dst, v.Bytes)
 	case codec.List, codec.Object:
-		return appendContainer(dst, v, depth+1)
+		return appendContainer(dst, v, depth+1, limit)
 	case codec.Null, codec.Bool, codec.Int, codec.Number:
 		return appendScalar(dst, v)
 	case codec.Float32, codec.Float64:
@@ -69,7 +74,7 @@ func appendScalar(dst []byte, v *codec.Value) ([]byte, error) {
 	return dst, fmt.Errorf("%s has no JSON form", v.Kind)
 }
 
-func appendContainer(dst []byte, v *codec.Value, depth int) (_ []byte, err error) {
+func appendContainer(dst []byte, v *codec.Value, depth, limit int) (_ []byte, err error) {
 	if depth > codec.MaxDepth {
 		return dst, errTooDeep
 	}
@@ -93,8 +98,11 @@ func appendContainer(dst []byte, v *codec.Value, depth int) (_ []byte, err error
 			}
 			dst = append(dst, ':')
 		}
-		if dst, err = appendValue(dst, item, depth); err != nil {
+		if dst, err = appendValue(dst, item, depth, limit); err != nil {
 			return dst, err
+		}
+		if len(dst) > limit {
+			return dst, errTooBig
 		}
 	}
 	return append(dst, closer), nil

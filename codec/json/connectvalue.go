@@ -224,7 +224,9 @@ func (p *parser) convertPair(t *connectType, pair *codec.Value) (err error) {
 	case codec.Null:
 		return errors.New("the key is null")
 	case codec.List, codec.Object:
-		p.text, err = Append(p.text, key)
+		if p.text, err = Append(p.text, key); err == nil { // each map around a key doubles its escapes
+			err = p.countFilled(&codec.Value{Name: p.text[mark:]})
+		}
 	default:
 		p.text, err = appendScalar(p.text, key)
 	}

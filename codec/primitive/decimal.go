@@ -13,6 +13,10 @@ import (
 
 var errTooLong = fmt.Errorf("the number has more than %d digits", codec.MaxDigits)
 
+// maxPadding is the most zeros that are written out after the point. An exponent stands for more, so
+// that a few bytes of a message cannot take thousands.
+const maxPadding = 40
+
 // Decimal returns the Number unscaled × 10^-scale, where unscaled is big-endian two's complement.
 // Its spelling keeps the scale: 1.50, or 15E+2 for a negative one.
 func (a *Arena) Decimal(unscaled []byte, scale int64) (codec.Value, error) {
@@ -27,7 +31,7 @@ func (a *Arena) Decimal(unscaled []byte, scale int64) (codec.Value, error) {
 		return codec.Value{}, err
 	}
 	const decoration = len("-0.E+10000")
-	text := a.Buffer(max(len(digits), int(scale)) + decoration)
+	text := a.Buffer(min(max(len(digits), int(scale)), len(digits)+maxPadding) + decoration)
 	if int8(unscaled[0]) < 0 {
 		text = append(text, '-')
 	}
@@ -42,6 +46,8 @@ func appendScaled(text, digits []byte, scale int) []byte {
 	case scale < 0:
 		text = append(append(text, digits...), "E+"...)
 		return strconv.AppendInt(text, int64(-scale), 10)
+	case whole < -maxPadding:
+		return strconv.AppendInt(append(append(text, digits...), 'E'), int64(-scale), 10)
 	case whole > 0:
 		text = append(append(text, digits[:whole]...), '.')
 		return append(text, digits[whole:]...)

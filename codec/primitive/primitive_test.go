@@ -70,6 +70,9 @@ func TestDecimal(t *testing.T) {
 		{"ff", 3, "-0.001"},
 		{"00", 2, "0.00"},
 		{"0f", -2, "15E+2"},
+		{"0f", 42, "0." + strings.Repeat("0", 40) + "15"},
+		{"f1", 43, "-15E-43"},
+		{"01", 10000, "1E-10000"},
 		{"8000000000000000", 0, "-9223372036854775808"},
 		{"008000000000000000", 19, "0.9223372036854775808"},
 		{"ffffffffffffffffffffffffffffff6a", 1, "-15.0"},
@@ -96,7 +99,7 @@ func TestDecimalAgreesWithBigRat(t *testing.T) {
 	var a Arena
 	rapid.Check(t, func(t *rapid.T) {
 		unscaled := rapid.SliceOfN(rapid.Byte(), 1, 60).Draw(t, "unscaled")
-		scale := rapid.IntRange(0, 200).Draw(t, "scale")
+		scale := rapid.IntRange(0, maxPadding).Draw(t, "scale")
 		n := new(big.Int).SetBytes(unscaled)
 		if unscaled[0] >= 0x80 {
 			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))

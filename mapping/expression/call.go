@@ -151,6 +151,9 @@ func (p *Program) stock(name string) operation {
 		default:
 			out, err = f.Func(args...)
 		}
+		if err != nil && err.Error() == "memory budget exceeded" { // which expr does not export
+			err = errTooCostly
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s(): %w", name, err)
 		}

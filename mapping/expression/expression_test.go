@@ -139,7 +139,7 @@ reduce(1..100, #acc + #acc, 'x')            => error: the expression takes more 
 reduce(1..60, [#acc, #acc], 1)              => error: the expression takes more than...
 reduce(1..60, ({a: #acc, b: #acc}), 1)      => error: the expression takes more than...
 reduce(1..200, [#acc], 1)                   => error: the result is nested more than 100 levels deep
-repeat('abcdefgh', 999999)                  => error: repeat(): memory budget exceeded`
+repeat('abcdefgh', 999999)                  => error: repeat(): the expression takes more than...`
 
 func TestExpressions(t *testing.T) {
 	for line := range strings.SplitSeq(cases[1:], "\n") {

@@ -131,6 +131,10 @@ func parseError(text string, err error) *SyntaxError {
 		e.Message = `unexpected "="; compare with "=="`
 	case strings.HasPrefix(e.Message, "invalid integer literal") && strings.HasSuffix(e.Message, "out of range"):
 		e.Message = `an integer literal must fit 64 bits; add ".0" to a larger one`
+	case strings.HasPrefix(e.Message, "invalid float literal") && strings.HasSuffix(e.Message, "out of range"):
+		e.Message = fmt.Sprintf("a literal must be under 1e308; write a larger one as float('1e400'), with an exponent of at most %d", codec.MaxDigits)
+	case strings.HasSuffix(e.Message, "exceeds maximum allowed nodes"):
+		e.Message = fmt.Sprintf("the expression has more than %d parts", maxNodes)
 	}
 	return e
 }

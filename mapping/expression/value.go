@@ -45,6 +45,8 @@ func (p *Program) unwrap(x any) (any, error) {
 	switch x := x.(type) {
 	case string:
 		steps += len(x) / bytesPerStep
+	case blob:
+		steps += len(x) / bytesPerStep
 	case []any:
 		steps += len(x)
 	case datum:
@@ -161,7 +163,7 @@ func (p *Program) weigh(v *codec.Value, depth int) error {
 			return err
 		}
 	}
-	return p.spend(1 + len(v.Bytes)/bytesPerStep)
+	return p.spend(1 + (len(v.Bytes)+len(v.Name))/bytesPerStep)
 }
 
 // newObject builds {name: value, ...} from names and values in turn.
