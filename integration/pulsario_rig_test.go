@@ -31,7 +31,7 @@ func init() { everyMode = append(everyMode, onPulsarIO) }
 const quickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 var buildArchive = sync.OnceValues(func() (string, error) {
-	binary, err := buildProgram()
+	binary, err := servers.Program()
 	if err != nil {
 		return "", err
 	}

@@ -2,15 +2,14 @@ package integration
 
 import (
 	"bytes"
-	"errors"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"cqlflow/integration/servers"
 )
 
 // patience is how long a test waits for anything. It measures nothing; it only ends a test that hangs.
@@ -26,25 +25,9 @@ func eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-var buildProgram = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("CQLFLOW_TEST_BINARY"); path != "" {
-		return path, nil
-	}
-	path, err := filepath.Abs("../bin/cqlflow-test")
-	if err != nil {
-		return "", err
-	}
-	build := exec.Command("go", "build", "-o", path, "cqlflow/cmd/cqlflow")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", errors.New("building cqlflow: " + string(output))
-	}
-	return path, nil
-})
-
 // program returns the path of the cqlflow binary under test.
 func program(t testing.TB) string {
-	path, err := buildProgram()
+	path, err := servers.Program()
 	check(t, err)
 	return path
 }

@@ -22,13 +22,13 @@ type Kafka struct {
 	Username, Password          string
 	PKI                         *PKI
 
-	controllerAddress string
+	controllerAddress, proxiedAddress string
 }
 
 // StartKafka starts a broker and waits until it serves clients. The caller closes it.
 func StartKafka(ctx context.Context, o Options) (*Kafka, error) {
-	var plain, controller, tls, sasl, saslTLS int
-	if err := pickPorts(localhost, &plain, &controller, &tls, &sasl, &saslTLS); err != nil {
+	var plain, controller, tls, sasl, saslTLS, proxied int
+	if err := pickPorts(localhost, &plain, &controller, &tls, &sasl, &saslTLS, &proxied); err != nil {
 		return nil, err
 	}
 	k := &Kafka{Address: hostPort(localhost, plain), controllerAddress: hostPort(localhost, controller), PKI: o.PKI}
@@ -36,6 +36,12 @@ func StartKafka(ctx context.Context, o Options) (*Kafka, error) {
 		k.TLSAddress = hostPort(localhost, tls)
 		k.SASLAddress, k.SASLTLSAddress = hostPort(localhost, sasl), hostPort(localhost, saslTLS)
 		k.Username, k.Password = "app", "canary-kafka-7f3a91"
+	}
+	if o.Proxy != nil {
+		k.proxiedAddress = hostPort(localhost, proxied)
+		if err := o.Proxy.SetTarget(k.proxiedAddress); err != nil {
+			return nil, err
+		}
 	}
 	if err := k.create(ctx, kafkaRelease, k, o); err != nil {
 		return nil, err
@@ -58,6 +64,10 @@ group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 log.cleaner.dedupe.buffer.size=8388608`
 
+const kafkaProxied = `listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s,PROXIED://%[3]s
+advertised.listeners=PLAINTEXT://%[1]s,PROXIED://%[4]s
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,PROXIED:PLAINTEXT`
+
 const kafkaSecurity = `listeners=PLAINTEXT://%s,CONTROLLER://%s,SSL://%s,SASL_PLAINTEXT://%s,SASL_SSL://%s
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL
 ssl.keystore.type=PEM
@@ -73,6 +83,9 @@ listener.name.%[1]s.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.secur
 
 func (k *Kafka) prepare(ctx context.Context) ([]string, error) {
 	sections := []string{fmt.Sprintf(kafkaConfig, k.Address, k.controllerAddress)}
+	if proxy := k.options.Proxy; proxy != nil {
+		sections = append(sections, fmt.Sprintf(kafkaProxied, k.Address, k.controllerAddress, k.proxiedAddress, proxy.Address))
+	}
 	if k.PKI != nil {
 		sections = append(sections,
 			fmt.Sprintf(kafkaSecurity, k.Address, k.controllerAddress, k.TLSAddress, k.SASLAddress, k.SASLTLSAddress,

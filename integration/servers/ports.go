@@ -32,6 +32,13 @@ func pickPorts(ip string, ports ...*int) error {
 	return nil
 }
 
+// FreeAddress returns a loopback host:port for a program under test to listen on.
+func FreeAddress() (string, error) {
+	var port int
+	err := pickPorts(localhost, &port)
+	return hostPort(localhost, port), err
+}
+
 func listenOnFreePort(ip string) (listener net.Listener, err error) {
 	for range 100 {
 		port := firstPort + (portOffset+int(portsTried.Add(1)))%portCount

@@ -1,40 +1,35 @@
 package servers
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // A Proxy relays TCP connections to a server on loopback, and injects network faults. It is safe for concurrent use.
 //
 // Clients of all three servers go on to the addresses that the server advertises. To keep one behind the proxy, turn
-// its discovery off, give it a dialer, or have a private server advertise the proxy.
+// its discovery off, give it a dialer, or start a private broker with Options.Proxy.
 type Proxy struct {
 	// Address is the host:port for clients.
 	Address string
 
-	listener  net.Listener
-	relays    sync.WaitGroup
-	swallowed atomic.Int64
+	relays             sync.WaitGroup
+	swallowed, delayed atomic.Int64
 
 	mu         sync.Mutex
+	listener   net.Listener
 	target     string
 	refusing   bool
 	swallowing bool
+	blackHole  bool
+	delay      time.Duration
 	trigger    []byte // starts the swallowing when a request holds it
 	links      map[*link]struct{}
-}
-
-// A link is one client's connection and its counterpart.
-type link struct {
-	client, server net.Conn
-	deaf           bool // a reply has been dropped, so later ones would make no sense; guarded by Proxy.mu
 }
 
 // NewProxy starts a proxy that passes everything to target, a loopback host:port, until the test ends. The target
@@ -46,7 +41,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 		t.Fatal(err)
 	}
 	p := &Proxy{Address: listener.Addr().String(), listener: listener, links: map[*link]struct{}{}}
-	p.relays.Go(p.accept)
+	p.relays.Go(func() { p.accept(listener) })
 	t.Cleanup(p.close)
 	if target != "" {
 		if err := p.SetTarget(target); err != nil {
@@ -68,25 +63,44 @@ func (p *Proxy) SetTarget(target string) error {
 	return nil
 }
 
-// Pass ends Refuse and SwallowReplies. It cuts the connections that have lost a reply.
+// MoveTo listens on the same port of another loopback address, and no longer on the old one. It changes Address, so
+// nothing else may be reading that.
+func (p *Proxy) MoveTo(ip string) error {
+	if err := checkLoopback(ip); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	listener, err := net.Listen("tcp", hostPort(ip, p.listener.Addr().(*net.TCPAddr).Port))
+	if err != nil {
+		return err
+	}
+	p.listener.Close()
+	p.listener, p.Address = listener, listener.Addr().String()
+	p.relays.Go(func() { p.accept(listener) })
+	return nil
+}
+
+// Pass ends every fault. It cuts the connections that have lost bytes.
 func (p *Proxy) Pass() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.refusing, p.swallowing, p.trigger = false, false, nil
+	p.refusing, p.swallowing, p.trigger, p.blackHole, p.delay = false, false, nil, false, 0
 	for l := range p.links {
-		if l.deaf {
+		if l.deaf && !l.stranded {
 			l.cut()
 		}
 	}
 }
 
-// Cut breaks every open connection. New ones are treated as before.
-func (p *Proxy) Cut() {
+// Cut breaks every open connection, and says how many there were. New ones are treated as before.
+func (p *Proxy) Cut() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for l := range p.links {
 		l.cut()
 	}
+	return len(p.links)
 }
 
 // Refuse breaks every open connection, and closes new ones as they arrive, until Pass.
@@ -115,15 +129,42 @@ func (p *Proxy) SwallowRepliesAfter(trigger []byte) {
 // Swallowed counts the bytes dropped so far, which shows that the server has answered a request.
 func (p *Proxy) Swallowed() int64 { return p.swallowed.Load() }
 
+// BlackHole drops all that is sent either way, on old connections and new, until Pass.
+func (p *Proxy) BlackHole() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.blackHole = true
+}
+
+// Strand makes a black hole of the open connections for good, as a firewall does that has forgotten them. Pass leaves
+// them open, so one of their ends has to give up. New connections are treated as before.
+func (p *Proxy) Strand() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.stranded = true
+	}
+}
+
+// Delay holds each piece of data for a time, either way, until Pass.
+func (p *Proxy) Delay(delay time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.delay = delay
+}
+
+// Delayed counts the bytes that have been held.
+func (p *Proxy) Delayed() int64 { return p.delayed.Load() }
+
 func (p *Proxy) close() {
 	p.listener.Close()
 	p.Refuse()
 	p.relays.Wait()
 }
 
-func (p *Proxy) accept() {
+func (p *Proxy) accept(listener net.Listener) {
 	for {
-		client, err := p.listener.Accept()
+		client, err := listener.Accept()
 		if err != nil {
 			return
 		}
@@ -149,53 +190,4 @@ func (p *Proxy) connect(client net.Conn) *link {
 	l := &link{client: client, server: server}
 	p.links[l] = struct{}{}
 	return l
-}
-
-// relay copies both ways until either side ends, for whatever reason.
-func (p *Proxy) relay(l *link) {
-	p.relays.Go(func() {
-		_, _ = io.Copy(requestWriter{p, l}, l.client)
-		l.cut()
-	})
-	_, _ = io.Copy(replyWriter{p, l}, l.server)
-	l.cut()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.links, l)
-}
-
-func (l *link) cut() {
-	l.client.Close()
-	l.server.Close()
-}
-
-type requestWriter struct {
-	proxy *Proxy
-	link  *link
-}
-
-func (w requestWriter) Write(request []byte) (int, error) {
-	w.proxy.mu.Lock()
-	if w.proxy.trigger != nil && bytes.Contains(request, w.proxy.trigger) {
-		w.proxy.swallowing = true
-	}
-	w.proxy.mu.Unlock()
-	return w.link.server.Write(request)
-}
-
-type replyWriter struct {
-	proxy *Proxy
-	link  *link
-}
-
-func (w replyWriter) Write(reply []byte) (int, error) {
-	w.proxy.mu.Lock()
-	deaf := w.link.deaf || w.proxy.swallowing
-	w.link.deaf = deaf
-	w.proxy.mu.Unlock()
-	if deaf {
-		w.proxy.swallowed.Add(int64(len(reply)))
-		return len(reply), nil
-	}
-	return w.link.client.Write(reply)
 }

@@ -36,6 +36,44 @@ func TestProxyInjectsEachFault(t *testing.T) {
 	check(t, echo(idle))
 }
 
+func TestProxyDropsDelaysAndMoves(t *testing.T) {
+	proxy := NewProxy(t, startEchoServer(t))
+	lose := func(conn net.Conn) {
+		t.Helper()
+		before := proxy.Swallowed()
+		_, err := conn.Write([]byte("lost"))
+		check(t, err)
+		await(t, "the request to be dropped", func() bool { return proxy.Swallowed() == before+int64(len("lost")) })
+	}
+	conn := dialProxy(t, proxy)
+	proxy.BlackHole()
+	lose(conn)
+	proxy.Pass()
+	wantBroken(t, "a connection that was in a black hole", echo(conn))
+
+	conn = dialProxy(t, proxy)
+	const delay = 10 * time.Millisecond
+	proxy.Delay(delay)
+	began := time.Now()
+	check(t, echo(conn))
+	if took := time.Since(began); took < 2*delay || proxy.Delayed() != int64(2*len("ping")) {
+		t.Errorf("an echo took %s, and %d bytes were held", took, proxy.Delayed())
+	}
+
+	proxy.Strand()
+	lose(conn)
+	proxy.Pass()
+	lose(conn)
+	check(t, echo(dialProxy(t, proxy)))
+
+	old := proxy.Address
+	check(t, proxy.MoveTo("127.0.0.2"))
+	check(t, echo(dialProxy(t, proxy)))
+	if proxy.Address == old {
+		t.Errorf("still at %s", old)
+	}
+}
+
 func startEchoServer(t *testing.T) string {
 	t.Helper()
 	listener, err := listenOnFreePort(localhost)

@@ -19,7 +19,7 @@ import (
 
 // Pulsar is a standalone broker with the namespace public/default.
 //
-// Unless it is secure, it has a functions worker that runs connectors as processes. Dir then also holds
+// Unless it is secure or its options say otherwise, it has a functions worker that runs connectors as processes. Dir then also holds
 // connectors (for built-in archives), logs (of connector instances) and bin/function-localrunner.
 type Pulsar struct {
 	Server
@@ -47,6 +47,11 @@ func StartPulsar(ctx context.Context, o Options) (*Pulsar, error) {
 		p.TLSAdminURL = "https://" + hostPort(localhost, p.tlsAdminPort)
 		p.tokenKey = rand.Text() + rand.Text()
 		p.Token = p.SignToken("admin", time.Now().AddDate(1, 0, 0))
+	}
+	if o.Proxy != nil {
+		if err := o.Proxy.SetTarget(hostPort(localhost, p.port)); err != nil {
+			return nil, err
+		}
 	}
 	if err := p.create(ctx, pulsarRelease, p, o); err != nil {
 		return nil, err
@@ -81,6 +86,13 @@ diskUsageThreshold=0.99
 diskUsageWarnThreshold=0.99
 loadBalancerEnabled=false
 brokerDeleteInactiveTopicsEnabled=false`
+
+// ProxyListener names the listener of a Pulsar broker that advertises Options.Proxy.
+const ProxyListener = "proxied"
+
+const pulsarProxied = `
+advertisedListeners=direct:%s,` + ProxyListener + `:pulsar://%s
+internalListenerName=direct`
 
 const pulsarSecurity = `brokerServicePortTls=%d
 webServicePortTls=%d
@@ -132,6 +144,9 @@ func (p *Pulsar) prepare(context.Context) ([]string, error) {
 		"--config", "standalone.conf", "--no-stream-storage", "--advertised-address", localhost,
 		"--bookkeeper-port", strconv.Itoa(p.bookiePort)})
 	config := fmt.Sprintf(pulsarConfig, p.port, p.adminPort, loopback)
+	if proxy := p.options.Proxy; proxy != nil {
+		config += fmt.Sprintf(pulsarProxied, p.ServiceURL, proxy.Address)
+	}
 
 	if p.PKI != nil {
 		p.TokenFile = filepath.Join(p.Dir, "token")
@@ -139,6 +154,9 @@ func (p *Pulsar) prepare(context.Context) ([]string, error) {
 			p.PKI.CAFile, base64.StdEncoding.EncodeToString([]byte(p.tokenKey)), p.Token)
 		return append(args, "--no-functions-worker"),
 			writeFiles(p.Dir, map[string]string{"standalone.conf": p.configFile(config, security), "token": p.Token})
+	}
+	if p.options.NoFunctionsWorker {
+		return append(args, "--no-functions-worker"), writeFiles(p.Dir, map[string]string{"standalone.conf": p.configFile(config)})
 	}
 	if err := os.MkdirAll(filepath.Join(p.Dir, "connectors"), 0o755); err != nil {
 		return nil, err
@@ -151,7 +169,7 @@ func (p *Pulsar) prepare(context.Context) ([]string, error) {
 
 func (p *Pulsar) ready(ctx context.Context) bool {
 	return p.adminLists(ctx, "/admin/v2/namespaces/public", "public/default") &&
-		(p.PKI != nil || p.adminLists(ctx, "/admin/v3/sinks/public/default", "["))
+		(p.PKI != nil || p.options.NoFunctionsWorker || p.adminLists(ctx, "/admin/v3/sinks/public/default", "["))
 }
 
 func (p *Pulsar) adminLists(ctx context.Context, path, text string) bool {

@@ -36,6 +36,11 @@ type Options struct {
 	QuickStart bool
 	// PKI makes the server secure, as SecureCassandra, SecureKafka and SecurePulsar describe.
 	PKI *PKI
+	// Proxy stands before a broker that is not secure, on a listener of its own that advertises the proxy. A client
+	// that starts at the proxy stays behind it, on Pulsar if it asks for ProxyListener. Others go past it.
+	Proxy *Proxy
+	// NoFunctionsWorker lets Pulsar start sooner.
+	NoFunctionsWorker bool
 
 	// Version is a Cassandra release, by default Cassandra50. One before 5.0 runs on the JDK 11 in $JAVA11_HOME.
 	Version string
@@ -169,6 +174,24 @@ func (s *Server) Stop() error { return s.signal(syscall.SIGTERM) }
 // Kill ends the server with SIGKILL, and waits until it has gone. Its data stays, but Cassandra may lose the writes
 // it acknowledged last, as it syncs its commit log only periodically.
 func (s *Server) Kill() error { return s.signal(syscall.SIGKILL) }
+
+// Pause freezes the server with SIGSTOP. Its connections stay open, and nothing answers on them until Resume.
+func (s *Server) Pause() error { return s.send(syscall.SIGSTOP) }
+
+// Resume ends a Pause.
+func (s *Server) Resume() error { return s.send(syscall.SIGCONT) }
+
+func (s *Server) send(signal syscall.Signal) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sandbox == nil {
+		return errNotOurs
+	}
+	if !s.sandbox.running() {
+		return fmt.Errorf("%s is not running", s.name)
+	}
+	return syscall.Kill(-s.sandbox.group, signal)
+}
 
 func (s *Server) signal(signal syscall.Signal) error {
 	s.mu.Lock()
