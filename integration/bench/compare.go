@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -15,6 +16,8 @@ const ours = "cqlflow"
 // A contender is one way of doing a workload.
 type contender struct {
 	name string
+	// workload, if set, replaces the comparison's in its row.
+	workload string
 	// notRun says why it cannot run.
 	notRun string
 	// start, if set, comes before any measurement. It warms the contender up and leaves it using no CPU.
@@ -35,8 +38,8 @@ func (l *lab) wanted(workload, contender string) bool {
 func (l *lab) compare(ctx context.Context, r *result, workload string, contenders ...contender) {
 	var running []*entrant
 	for _, c := range contenders {
-		if l.wanted(workload, c.name) {
-			e := &entrant{contender: c, row: r.row(workload, c.name)}
+		if c.workload = cmp.Or(c.workload, workload); l.wanted(c.workload, c.name) {
+			e := &entrant{contender: c, row: r.row(c.workload, c.name)}
 			if e.row.NotRun = c.notRun; c.notRun == "" {
 				running = append(running, e)
 				defer e.retire()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,12 +47,10 @@ func newLab(ctx context.Context, o options) (l *lab, err error) {
 	if l.dir, err = os.MkdirTemp("", "cqlflow-bench-"); err != nil {
 		return nil, err
 	}
-	if given := os.Getenv("CQLFLOW_TEST_BINARY"); given != "" {
+	if given := os.Getenv("CQLFLOW_TEST_BINARY"); given != "" && !o.profile {
 		l.binary, err = filepath.Abs(given)
 	} else {
-		progress("building cqlflow")
-		l.binary = filepath.Join(l.dir, "cqlflow")
-		_, err = servers.Run(exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", l.binary, "./cmd/cqlflow"))
+		err = l.build(ctx)
 	}
 	if err != nil {
 		l.close()
@@ -120,7 +117,9 @@ func (l *lab) pulsar(ctx context.Context) (*servers.Pulsar, error) {
 		l.pulsarServer = &servers.Pulsar{ServiceURL: url, AdminURL: os.Getenv("CQLFLOW_TEST_PULSAR_ADMIN")}
 		l.pulsarServer.Dir = os.Getenv("CQLFLOW_TEST_PULSAR_DIR")
 	}
-	return startOnce(ctx, l, &l.pulsarServer, servers.StartPulsar, servers.Options{})
+	// A first consumer is served at once, as on the harness's Kafka.
+	o := servers.Options{Config: []string{"activeConsumerFailoverDelayTimeMillis=0"}}
+	return startOnce(ctx, l, &l.pulsarServer, servers.StartPulsar, o)
 }
 
 // cluster returns three nodes, and removes the single one to make room. It is for sections that are onCluster.
@@ -182,6 +181,7 @@ func startOnce[S interface {
 func (l *lab) connect(node *servers.Cassandra) (*gocql.Session, error) {
 	cluster := gocql.NewCluster(node.Address)
 	cluster.Timeout, cluster.ConnectTimeout = 2*time.Minute, time.Minute
+	cluster.WriteCoalesceWaitTime = 0
 	db, err := cluster.CreateSession()
 	if err == nil {
 		l.atEnd(db.Close)

@@ -42,6 +42,7 @@ func save(dir string, fresh ...*result) error {
 	}
 	return errors.Join(
 		os.WriteFile(path, text, 0o644),
+		os.WriteFile(filepath.Join(dir, "performance.svg"), []byte(plot(all)), 0o644),
 		os.WriteFile(filepath.Join(dir, "results.md"), []byte(strings.Join(tables, "\n")), 0o644))
 }
 
@@ -105,7 +106,7 @@ func (r *result) remark(other *row) string {
 		return "not run: " + other.NotRun
 	case other.Failure != "":
 		return "**failed:** " + strings.ReplaceAll(other.Failure, "|", `\|`)
-	case other.Contender == ours:
+	case other.Contender == ours, other.Contender == hostedSink:
 		return ""
 	}
 	var parts []string
@@ -132,8 +133,8 @@ func (r *result) verdicts() [][]string {
 		if verdict == unmeasured {
 			got = ""
 		}
-		if r.find(t.Workload, ours) != nil {
-			table = append(table, []string{t.Workload, string(t.Metric), wanted, got, verdict})
+		if r.find(t.Workload, cmp.Or(t.Of, ours)) != nil {
+			table = append(table, []string{strings.TrimSuffix(t.Workload+", "+t.Of, ", "), string(t.Metric), wanted, got, verdict})
 		}
 	}
 	return table

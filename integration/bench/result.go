@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -73,10 +74,16 @@ func (r *result) find(workload, contender string) *row {
 	return nil
 }
 
-// row finds a row or adds it.
+// row finds a row, or adds it after the others of its workload.
 func (r *result) row(workload, contender string) *row {
 	if r.find(workload, contender) == nil {
-		r.Rows = append(r.Rows, &row{Workload: workload, Contender: contender, Samples: map[metric][]float64{}})
+		at := len(r.Rows)
+		for i, other := range r.Rows {
+			if other.Workload == workload {
+				at = i + 1
+			}
+		}
+		r.Rows = slices.Insert(r.Rows, at, &row{Workload: workload, Contender: contender, Samples: map[metric][]float64{}})
 	}
 	return r.find(workload, contender)
 }
@@ -126,7 +133,9 @@ func (r *row) ratio(other *row, m metric) (float64, bool) {
 // A target is what cqlflow should reach in one row.
 type target struct {
 	Workload string
-	Metric   metric
+	// Of is the row's contender, if that is not plain cqlflow.
+	Of     string `json:",omitempty"`
+	Metric metric
 	// Against is a contender, and AgainstWorkload another of cqlflow's rows. With either, cqlflow should be at least
 	// Limit times as good as that. With neither, its median should be at most Limit.
 	Against, AgainstWorkload string `json:",omitempty"`
@@ -154,7 +163,7 @@ const (
 
 // judge returns the median or the ratio that a target is about, and the verdict.
 func (r *result) judge(t target) (value float64, verdict string) {
-	own := r.find(t.Workload, ours)
+	own := r.find(t.Workload, cmp.Or(t.Of, ours))
 	var known, reached bool
 	switch {
 	case t.Against != "":
