@@ -17,7 +17,8 @@ const (
 	backfillFile = "backfill"
 	// A request is an empty file, so that it needs no permissions of its own. Its name is this, which ends in
 	// the format, then the table's id and perhaps ownShare.
-	requestPrefix = "backfill-request.1."
+	requestPrefix = anyRequest + "1."
+	anyRequest    = "backfill-request."
 	ownShare      = ".own"
 )
 
@@ -80,6 +81,8 @@ func (b Backfills) Requests() (requests []backfill.Request, err error) {
 		name, isRequest := strings.CutPrefix(file.Name(), requestPrefix)
 		if name, r.OwnShare = strings.CutSuffix(name, ownShare); isRequest && r.Table.UnmarshalText([]byte(name)) == nil {
 			requests = append(requests, r)
+		} else if !isRequest && strings.HasPrefix(name, anyRequest) {
+			err = settingError(stateKey, "%s is a request of a newer format; run the newer cqlflow that wrote it, or delete it", b.path(file.Name()))
 		}
 	}
 	return requests, err

@@ -4,10 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"cqlflow/functions"
+	"cqlflow/runtime/cdclog"
 	"cqlflow/runtime/config"
 	"cqlflow/runtime/inflight"
 )
@@ -46,10 +43,7 @@ func (t *transactor) enqueue(records []record, call *inflight.Call) {
 	t.mu.Lock()
 	t.queue = append(t.queue, queuedCall{records, call})
 	t.mu.Unlock()
-	select {
-	case t.wake <- struct{}{}:
-	default:
-	}
+	functions.Signal(t.wake)
 }
 
 func (t *transactor) run() {
@@ -184,12 +178,5 @@ func transactionalID(cfg *config.Config) (string, error) {
 	if cfg.Kafka.TransactionalID != "" {
 		return cfg.Kafka.TransactionalID, nil
 	}
-	path := filepath.Join(cfg.Source.StateDirectory, "kafka-transactional-id")
-	saved, err := os.ReadFile(path)
-	if id := strings.TrimSpace(string(saved)); id != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return id, err
-	}
-	// If a crash loses the file, the open transaction merely has to time out.
-	id := fmt.Sprintf("%s-%s", cfg.Name, strings.ToLower(rand.Text()[:12]))
-	return id, os.WriteFile(path, []byte(id+"\n"), 0o600)
+	return cdclog.TransactionalID(cfg.Source.StateDirectory, cfg.Name+"-"+strings.ToLower(rand.Text()[:12]))
 }
