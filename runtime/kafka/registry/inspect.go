@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math"
 
 	"cqlflow/functions"
 	"cqlflow/runtime/config"
@@ -17,7 +16,7 @@ func Probe(ctx context.Context, settings *config.Registry) (refused bool, err er
 		return true, err
 	}
 	for _, client := range s.clients {
-		if _, err = client.SchemaByID(ctx, math.MaxInt32); err == nil || isNotFound(err) {
+		if err = greet(ctx, client); err == nil {
 			return false, nil
 		}
 		if problem := settingsProblem(settings, err); problem != "" {

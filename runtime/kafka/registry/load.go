@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"cqlflow/codec/avro"
 	"cqlflow/codec/json"
 	"cqlflow/codec/protobuf"
+	"cqlflow/functions"
 )
 
 // maxReferences bounds the schemas that one schema may draw on, directly or not.
@@ -21,10 +23,13 @@ type reference struct{ name, text string }
 
 // load fetches and compiles a schema.
 func (r *Registry) load(ctx context.Context, id schemaID) (*schema, error) {
+	if id.id > math.MaxInt32 { // a registry cannot parse that, and answers as a proxy would in an outage
+		return nil, unreadablef("the registry has no schema %s", id)
+	}
 	root, err := r.fetch(ctx, func(client *sr.Client) (sr.Schema, error) {
 		if id.isGUID {
 			found, err := client.SchemaByGUID(ctx, id.String())
-			return found.Schema, err
+			return found.Schema, orUnsupported(ctx, client, err)
 		}
 		return client.SchemaByID(ctx, int(id.id))
 	})
@@ -45,14 +50,32 @@ func (r *Registry) load(ctx context.Context, id schemaID) (*schema, error) {
 	return compiled, nil
 }
 
+// fetch doubts a "not found", since each server answers from its own copy, which may lag the leader's. It asks
+// at every address, and goes on asking for a while, unless it has lately done that in vain.
 func (r *Registry) fetch(ctx context.Context, get func(*sr.Client) (sr.Schema, error)) (found sr.Schema, err error) {
-	err = r.servers.do(ctx, func(client *sr.Client) error {
+	request := func(client *sr.Client) error {
 		if found, err = get(client); err == nil && found.Schema == "" {
 			return errors.New("the answer holds no schema")
 		}
 		return err
-	}, isNotFound)
-	return found, err
+	}
+	for pauses := 0; ; pauses++ {
+		for range r.servers.clients {
+			if err := r.servers.do(ctx, request, isNotFound); !isNotFound(err) {
+				return found, err
+			}
+			r.servers.moveOn()
+		}
+		switch {
+		case r.now().Before(r.trustedUntil):
+			return found, err
+		case pauses == lagPauses:
+			r.trustedUntil = r.now().Add(trustTime)
+			return found, err
+		case !functions.Sleep(ctx, r.lagPause):
+			return found, ctx.Err()
+		}
+	}
 }
 
 // resolve appends what user refers to, each after those that it refers to itself.

@@ -24,6 +24,11 @@ const (
 	missLifetime = 10 * time.Second
 	// maxMisses bounds what is remembered of payloads whose ids are noise.
 	maxMisses = 1024
+	// A schema that no server has is asked for again after each of lagPauses pauses. If that is in vain, their
+	// first word is taken for trustTime, so that ids which are noise cost little.
+	lagPause  = 250 * time.Millisecond
+	lagPauses = 12
+	trustTime = time.Minute
 )
 
 // Unreadable is an error that lies in the payload or its schema, and not in reaching the registry.
@@ -41,7 +46,10 @@ type Registry struct {
 	misses   map[schemaID]miss
 	subjects map[schemaID]subjects
 	indexes  []int // reused for each payload
-	now      func() time.Time
+
+	trustedUntil time.Time
+	lagPause     time.Duration
+	now          func() time.Time
 }
 
 // A schema is a Protobuf file, of which each payload names one message, or else a single schema.
@@ -67,7 +75,7 @@ func New(settings *config.Registry, retry functions.Retry, log *slog.Logger) (*R
 		return nil, err
 	}
 	return &Registry{
-		servers: servers, now: time.Now,
+		servers: servers, now: time.Now, lagPause: lagPause,
 		schemas: map[schemaID]*schema{}, misses: map[schemaID]miss{}, subjects: map[schemaID]subjects{},
 	}, nil
 }
@@ -138,7 +146,7 @@ func (r *Registry) IsUnder(ctx context.Context, data []byte, subject string) (bo
 	var names []string
 	err = r.servers.do(ctx, func(client *sr.Client) (err error) {
 		names, err = client.SubjectsByID(sr.WithParams(ctx, sr.ShowDeleted), int(id.id))
-		return err
+		return orUnsupported(ctx, client, err)
 	}, withheld)
 	if err != nil && !withheld(err) {
 		return false, err

@@ -53,6 +53,7 @@ func open(t *testing.T, urls ...string) *Registry {
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.lagPause = time.Millisecond
 	return r
 }
 
@@ -167,6 +168,82 @@ func TestUnknownIDIsRememberedForAWhile(t *testing.T) {
 	_, third := r.Unframe(t.Context(), frame, nil)
 	if first == nil || second == nil || third != nil {
 		t.Errorf("got %v, then %v, then %v", first, second, third)
+	}
+}
+
+// answerWith has a fake give one answer under a path, for as long as more says so.
+func answerWith(fake *srfake.Registry, path string, status int, body string, more func() bool) {
+	fake.Intercept(func(w http.ResponseWriter, request *http.Request) bool {
+		if !strings.Contains(request.URL.Path, path) || !more() {
+			return false
+		}
+		http.Error(w, body, status)
+		return true
+	})
+}
+
+func always() bool { return true }
+
+func TestServerThatLagsMakesNoBadRecord(t *testing.T) {
+	for _, path := range []string{"/schemas/ids/", "/subjects/"} {
+		late, stuck := seeded(t), seeded(t)
+		var asked atomic.Int32
+		answerWith(late, path, 404, `{"error_code":40403}`, func() bool { return asked.Add(1) <= lagPauses })
+		answerWith(stuck, path, 404, `{"error_code":40403}`, always)
+		beside := open(t, stuck.URL(), seeded(t).URL())
+		beside.trustedUntil = time.Now().Add(time.Hour)
+		for _, r := range []*Registry{open(t, late.URL()), beside} {
+			if _, err := r.Unframe(t.Context(), []byte(avroRecord), nil); err != nil {
+				t.Errorf("%s: %v", path, err)
+			}
+		}
+	}
+}
+
+func TestNoiseIsWaitedForOnce(t *testing.T) {
+	fake := seeded(t)
+	var asked atomic.Int32
+	answerWith(fake, "/schemas/ids/", 404, `{"error_code":40403}`, func() bool { return asked.Add(1) > 0 })
+	r := open(t, fake.URL())
+	for id := range uint32(5) {
+		if _, err := r.Unframe(t.Context(), Frame(100+id, nil), nil); !errors.As(err, new(Unreadable)) {
+			t.Fatal(err)
+		}
+	}
+	if got := asked.Load(); got != 5+lagPauses {
+		t.Errorf("it asked %d times", got)
+	}
+}
+
+// Confluent's registry gives this answer for a path that it lacks, and for an id that is no Java int.
+func TestRequestThatARegistryDoesNotKnowIsNoOutage(t *testing.T) {
+	const unknown = `{"error_code":404,"message":"HTTP 404 Not Found"}`
+	guid := []byte("\x01sixteen bytes or more")
+	fake := seeded(t)
+	for _, path := range []string{"/schemas/guids/", "/schemas/ids/2/subjects", "/schemas/ids/2147483648"} {
+		answerWith(fake, path, 404, unknown, always)
+	}
+	r := open(t, fake.URL())
+	for _, frame := range [][]byte{guid, Frame(1<<31, nil)} {
+		if _, err := r.Unframe(t.Context(), frame, nil); !errors.As(err, new(Unreadable)) {
+			t.Errorf("%q gave %v", frame, err)
+		}
+	}
+	if under, err := r.IsUnder(t.Context(), []byte(avroRecord), "avro"); under || err != nil {
+		t.Errorf("got %t, %v", under, err)
+	}
+
+	answerWith(fake, "/", 404, unknown, always) // now it is a proxy that answers
+	if _, err := open(t, fake.URL()).Unframe(t.Context(), guid, nil); err == nil || errors.As(err, new(Unreadable)) {
+		t.Errorf("an outage gave %v", err)
+	}
+}
+
+func TestReplyIsBounded(t *testing.T) {
+	fake := seeded(t)
+	answerWith(fake, "/", 200, strings.Repeat(" ", maxReplyBytes), always) // and a newline
+	if _, err := open(t, fake.URL()).Unframe(t.Context(), []byte(avroRecord), nil); err == nil || !strings.Contains(err.Error(), "more than 16 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,21 @@ import (
 	"cqlflow/runtime/config"
 )
 
-const requestTimeout = 10 * time.Second
+const (
+	requestTimeout = 10 * time.Second
+	maxReplyBytes  = 16 << 20
+)
+
+// A boundedTransport limits a reply, which pkg/sr reads whole.
+type boundedTransport struct{ http.RoundTripper }
+
+func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxReplyBytes)
+	}
+	return response, err
+}
 
 // servers is the addresses of one registry. Each has its own client, since pkg/sr moves on to the
 // next address only when it cannot connect, and not when a proxy answers for a dead server.
@@ -36,7 +51,7 @@ func newServers(settings *config.Registry, retry functions.Retry, log *slog.Logg
 		return nil, errors.New("the schema registry has no URL")
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings.TLS.Clone(), IdleConnTimeout: 5 * time.Second}
-	options := []sr.ClientOpt{sr.HTTPClient(&http.Client{Transport: transport, Timeout: requestTimeout}), sr.UserAgent("cqlflow")}
+	options := []sr.ClientOpt{sr.HTTPClient(&http.Client{Transport: boundedTransport{transport}, Timeout: requestTimeout}), sr.UserAgent("cqlflow")}
 	if settings.Token != "" {
 		options = append(options, sr.BearerToken(string(settings.Token)))
 	} else if settings.Username != "" {
@@ -61,7 +76,11 @@ func (s *servers) do(ctx context.Context, request func(*sr.Client) error, final 
 			if failure = request(s.clients[s.current]); failure == nil || final(failure) {
 				return nil
 			}
-			s.current = (s.current + 1) % len(s.clients)
+			if errors.As(failure, new(*http.MaxBytesError)) {
+				failure = fmt.Errorf("the schema registry at %s sent a reply of more than %d MiB; check its URL, and the size of its schemas", s.urls[s.current], maxReplyBytes>>20)
+				return nil
+			}
+			s.moveOn()
 		}
 		return failure
 	}, func(err error) bool {
@@ -75,6 +94,28 @@ func (s *servers) do(ctx context.Context, request func(*sr.Client) error, final 
 		return ctx.Err()
 	}
 	return fmt.Errorf("gave up on the schema registry at %s after retry.maxRetries attempts: %s", strings.Join(s.urls, ","), describe(err))
+}
+
+func (s *servers) moveOn() { s.current = (s.current + 1) % len(s.clients) }
+
+// greet returns nil if a registry answers. Reading a schema by id is the one right that a consumer is sure to need.
+func greet(ctx context.Context, client *sr.Client) error {
+	if _, err := client.SchemaByID(ctx, math.MaxInt32); !isNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+var errUnsupported = errors.New("the registry does not have this part of the API")
+
+// orUnsupported is for the error of a request that not every registry knows. One that does not answers as a proxy
+// does whose registry is down, so a request that they all know tells the two apart.
+func orUnsupported(ctx context.Context, client *sr.Client, err error) error {
+	unknown := []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusUnprocessableEntity, http.StatusNotImplemented}
+	if response, ok := errors.AsType[*sr.ResponseError](err); ok && !isNotFound(err) && slices.Contains(unknown, response.StatusCode) && greet(ctx, client) == nil {
+		return errUnsupported
+	}
+	return err
 }
 
 // describe leaves out the body of a response, which may be a whole page and may echo the request.
@@ -94,7 +135,7 @@ func describe(err error) string {
 func isNotFound(err error) bool {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok || response.StatusCode != http.StatusNotFound {
-		return false
+		return errors.Is(err, errUnsupported)
 	}
 	code := response.ErrorCode
 	return code == sr.ErrSchemaNotFound.Code || code == sr.ErrSubjectNotFound.Code || code == sr.ErrVersionNotFound.Code
@@ -106,14 +147,7 @@ func Check(ctx context.Context, settings *config.Registry, retry functions.Retry
 	if err != nil {
 		return err
 	}
-	// Reading a schema by id is the one right that a consumer is sure to need.
-	err = s.do(ctx, func(client *sr.Client) error {
-		_, err := client.SchemaByID(ctx, math.MaxInt32)
-		if isNotFound(err) {
-			return nil
-		}
-		return err
-	}, func(err error) bool { return settingsProblem(settings, err) != "" })
+	err = s.do(ctx, func(client *sr.Client) error { return greet(ctx, client) }, func(err error) bool { return settingsProblem(settings, err) != "" })
 	if problem := settingsProblem(settings, err); problem != "" {
 		return fmt.Errorf("cannot use the schema registry at %s: %s", s.urls[s.current], problem)
 	}
