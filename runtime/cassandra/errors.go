@@ -116,8 +116,10 @@ var (
 	authOutage    = regexp.MustCompile(`(?i)unable to perform authentication|error during authentication|cannot achieve consistency`)
 	missingSchema = regexp.MustCompile(`(?i)^(unconfigured table|undefined column name|unknown (identifier|keyspace|table|field|type)|(keyspace|table) \S+ (does not|doesn't) exist)`)
 	noListRead    = regexp.MustCompile(`(?i)^guardrail read_before_write_list`)
-	// serverState is what the server says when it is a node's condition that stops a write.
-	serverState = regexp.MustCompile(`(?i)^(guardrail (write_consistency|\w*disk_usage)|write request failed because disk usage)`)
+	// serverState is what the server says when a write is stopped by a node's condition or settings, or by a
+	// consistency level that the keyspace or the statement cannot have. Any other record would fare the same.
+	serverState = regexp.MustCompile(`(?i)^(guardrail (write_consistency|user_timestamps|\w*disk_usage)|write request failed because disk usage|` +
+		`consistency level \w+ (is )?not |write operation require a read but consistency)`)
 )
 
 // errTypeChanged is a value that was encoded for another type than the server now has.

@@ -120,6 +120,7 @@ func TestOutcomes(t *testing.T) {
 			fmt.Errorf("no node: %w", gocql.ErrNoConnections), gocql.ErrNoStreams, gocql.ErrSessionClosed,
 			code(gocql.ErrCodeUnavailable), code(gocql.ErrCodeOverloaded), code(gocql.ErrCodeBootstrapping), code(gocql.ErrCodeUnauthorized),
 			invalid("Guardrail write_consistency_levels violated"), invalid("Guardrail replica_disk_usage violated"),
+			invalid("Guardrail user_timestamps violated: User provided timestamps (USING TIMESTAMP) is not allowed"),
 			invalid("Write request failed because disk usage exceeds failure threshold"),
 		},
 		sink.Stale: {
