@@ -62,10 +62,14 @@ func (a *admin) call(ctx context.Context, method, path, body string, result any)
 	hosts, prefix, _ := strings.Cut(rest, "/")
 	for host := range strings.SplitSeq(hosts, ",") {
 		base := strings.TrimSuffix(scheme+"://"+host+"/"+prefix, "/")
-		if err = a.callAt(ctx, method, base+"/admin/v2/"+path, body, result); err == nil || statusOf(err) != 0 {
+		err = a.callAt(ctx, method, base+"/admin/v2/"+path, body, result)
+		switch status := statusOf(err); {
+		case status >= http.StatusInternalServerError: // a broker that is stopping, or a proxy for one that has
+		case err == nil || status != 0:
 			return err
+		default:
+			err = a.client.explain(base, fmt.Errorf("check pulsar.adminUrl: %w", err))
 		}
-		err = a.client.explain(base, fmt.Errorf("check pulsar.adminUrl: %w", err))
 	}
 	return err
 }

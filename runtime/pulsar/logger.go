@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	librarylog "github.com/apache/pulsar-client-go/pulsar/log"
@@ -18,6 +19,7 @@ type logSink struct {
 	log     *slog.Logger
 	secrets *strings.Replacer
 	failure atomic.Pointer[error] // of the last connection attempt
+	damage  sync.Map              // consumerKey -> func(delivery.Position)
 }
 
 // A handshakeError is the broker's answer to a login that it did not accept.
@@ -40,6 +42,8 @@ func newLogSink(log *slog.Logger, auth *config.PulsarAuth) *logSink {
 type libraryLogger struct {
 	sink  *logSink
 	topic string
+	name  string // of a consumer
+	entry any    // the id of the one that the line is about
 	err   error
 }
 
@@ -47,6 +51,10 @@ func (l libraryLogger) with(fields librarylog.Fields) libraryLogger {
 	if topic, ok := fields["topic"]; ok {
 		l.topic = trueName(fmt.Sprint(topic))
 	}
+	if name, ok := fields["name"].(string); ok {
+		l.name = name
+	}
+	l.entry = fields["msgID"]
 	return l
 }
 
@@ -72,6 +80,7 @@ func (l libraryLogger) Warn(args ...any) {
 // Error warns of a message that the library cannot unpack. Its other errors reach our callers.
 func (l libraryLogger) Error(args ...any) {
 	text, level := fmt.Sprint(args...), slog.LevelDebug
+	l.noteDamage(text)
 	if strings.HasPrefix(text, "handle message") || strings.Contains(text, "too big frame") {
 		level = slog.LevelWarn
 	}

@@ -28,6 +28,7 @@ func init() {
 	methods.Size = func(in protoiface.SizeInput) protoiface.SizeOutput {
 		restoreName(wireMessage{in.Message})
 		applyRollback(wireMessage{in.Message})
+		withholdDiscard(wireMessage{in.Message})
 		return size(in)
 	}
 }

@@ -29,11 +29,14 @@ type reader struct {
 	// started is called once the partition is subscribed and, unless the broker picks its reader,
 	// assigned, or with the reason why not. Calls after the first do nothing.
 	started func(error)
+	// damaged is the furthest entry that the library could not unpack.
+	damaged atomic.Pointer[delivery.Position]
 }
 
 // run reads until ctx ends. strict makes it give up if the first subscription is rejected.
 func (r *reader) run(ctx context.Context, strict bool) error {
 	c := r.consumer
+	defer c.client.logs.damage.Delete(r.key())
 	for again := false; ctx.Err() == nil; again = true {
 		var s *session
 		permanent := func(err error) bool {
@@ -96,6 +99,7 @@ func (r *reader) subscribe(ctx context.Context) (*session, error) {
 	c := r.consumer
 	in := &intake{partition: r.partition, lost: make(chan struct{})}
 	r.partition.Subscribed()
+	c.client.logs.damage.Store(r.key(), func(entry delivery.Position) { r.meetDamage(in, entry) })
 
 	options := c.options
 	options.Topic, options.SubscriptionInitialPosition = libraryName(r.topic), r.start
