@@ -43,7 +43,6 @@ func runBackfill(command *cobra.Command, files *loader, path string, options pip
 	case !s.Reads:
 		return usageError{errors.New("cdc.role is merger, and a backfill is a reader's work; run this beside a node, with its reader's file")}
 	}
-	pipeline.SpareMemory()
 	line := newLiveLine(command.ErrOrStderr())
 	options.Show = func(progress []backfill.Progress) { line.show(describeBackfills(progress)) }
 	outcome, err := p.Backfill(command.Context(), problems, options)

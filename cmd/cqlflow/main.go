@@ -26,6 +26,7 @@ const (
 type usageError struct{ error }
 
 func main() {
+	pipeline.PaceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	os.Exit(execute(ctx, newRoot()))

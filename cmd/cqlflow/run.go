@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,9 +63,6 @@ func run(command *cobra.Command, files *loader, paths []string, untilIdle time.D
 	}
 	if invalid != nil {
 		return invalid
-	}
-	if !slices.ContainsFunc(pipelines, func(p *pipeline.Pipeline) bool { return p.Config.Source == nil }) {
-		pipeline.SpareMemory()
 	}
 	stopServing, err := serveStatus(command.Context(), pipelines)
 	if err != nil {

@@ -35,7 +35,6 @@ func newVerifyCommand() *cobra.Command {
 				return err
 			}
 			defer p.Close()
-			pipeline.SpareMemory()
 			progress := newLiveLine(command.ErrOrStderr())
 			defer progress.clear()
 			var unwritten error

@@ -30,7 +30,6 @@ type sourceSubmission struct {
 }
 
 func runSource(ctx context.Context, h *host, hello *greeting, process Process) error {
-	pipeline.SpareMemory()
 	cfg, problems := loadSource(hello, process.Environ)
 	if cfg == nil {
 		return &pipeline.InvalidError{Problems: problems}
