@@ -14,6 +14,8 @@ abstract class Feed {
      */
     private static final int POLLS_AFTER_BATCH = 4;
     private static final int FRAME_BYTES = 128 << 10;
+    /** How long a frame waits to fill while messages keep coming. */
+    private static final long FRAME_NANOS = 5_000_000;
     private static final byte[] NO_SCHEMA = {};
 
     final Pipe pipe;
@@ -27,6 +29,7 @@ abstract class Feed {
     private final List<Place> places = new ArrayList<>();
     private FrameWriter frame = new FrameWriter();
     private int framed;
+    private long framedAt;
     private int emptyPolls;
 
     Feed(Pipe pipe, int number) {
@@ -75,13 +78,17 @@ abstract class Feed {
                 places.clear();
                 flush();
                 idle();
-            } else if (!messages.isEmpty() || frame.size() < FRAME_BYTES && hasPermit(0)) {
+            } else if (!messages.isEmpty() || !isFrameDue() && hasPermit(0)) {
                 poll();
             } else {
                 flush();
                 hasPermit(POLL_MILLIS);
             }
         }
+    }
+
+    private boolean isFrameDue() {
+        return frame.size() >= FRAME_BYTES || framed > 0 && System.nanoTime() - framedAt >= FRAME_NANOS;
     }
 
     private synchronized boolean hasPermit(int waitMillis) throws InterruptedException {
@@ -132,6 +139,9 @@ abstract class Feed {
             Message<?> m = messages.get(i);
             frame.int32(places.get(i).index).flag(m.hasBase64EncodedKey()).text(m.getKey()).bytes(m.getOrderingKey())
                     .int64(m.getEventTime()).map(m.getProperties()).bytes(m.getData());
+        }
+        if (framed == 0) {
+            framedAt = System.nanoTime();
         }
         framed += messages.size();
         messages.clear();
