@@ -115,7 +115,7 @@ func TestTieTableRemembersAGenerationAndNoMoreThanTwo(t *testing.T) {
 			table.add(tieKey{row: fresh}, 0)
 		}
 	}
-	if size := len(table.current) + len(table.previous); size > 2*tieGeneration {
+	if size := len(table.current.ties) + len(table.previous.ties); size > 2*tieGeneration {
 		t.Errorf("it holds %d rows", size)
 	}
 	want(t, "another ledger's count", table.add(tieKey{ledger: 1}, 0).count, 0)

@@ -152,15 +152,10 @@ func (s *sink) bind(a *attempt, w *write) {
 }
 
 func (s *sink) work() {
-	for {
-		select {
-		case a := <-s.requests:
-			a.err = s.Database.Execute(s.draining, &a.Request)
-			a.answeredAt = time.Now()
-			s.answers <- a
-		case <-s.draining.Done():
-			return
-		}
+	for a := range s.requests {
+		a.err = s.Database.Execute(s.draining, &a.Request)
+		a.answeredAt = time.Now()
+		s.answers <- a
 	}
 }
 

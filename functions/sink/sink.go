@@ -104,6 +104,7 @@ func Run(ctx context.Context, o Options) error {
 		s.Log.Warn("stopping with records unwritten; the broker will deliver them again", "records", s.busy)
 	}
 	abandon()
+	close(s.requests)
 	s.goroutines.Wait()
 	if s.unrepeatable { // acknowledgements may have been lost with whatever failed
 		return functions.Final(s.fatal)

@@ -5,7 +5,7 @@ import "time"
 const (
 	minWindow = 8
 	// queueAllowance is how much longer than twice its best the server may take before it counts as queueing.
-	queueAllowance = 25 * time.Millisecond
+	queueAllowance = 10 * time.Millisecond
 )
 
 // A window is how many requests are worth having in flight, up to maxConcurrentRequests.

@@ -24,8 +24,20 @@ const (
 // only on the earlier ones that tie with it, so a replay that splits no tie gets the same times.
 type tieTable struct {
 	seed              maphash.Seed
-	current, previous map[uint64]tie
+	current, previous generation
 	fencedUntil       int64 // the latest millisecond that has a fence
+}
+
+type generation struct {
+	ties   map[uint64]tie
+	latest int64 // no key has a later time, which spares most records a look-up that would miss the CPU's cache
+}
+
+func (g *generation) get(key tieKey, hash uint64) (found tie, ok bool) {
+	if key.time <= g.latest {
+		found, ok = g.ties[hash]
+	}
+	return found, ok
 }
 
 // tieKey names a row at a time. The ledger is part of it so that a replay counts from zero.
@@ -47,40 +59,42 @@ type tie struct {
 }
 
 func newTieTable() *tieTable {
-	return &tieTable{seed: maphash.MakeSeed(), current: map[uint64]tie{}, previous: map[uint64]tie{}, fencedUntil: math.MinInt64}
+	empty := func() generation { return generation{map[uint64]tie{}, math.MinInt64} }
+	return &tieTable{seed: maphash.MakeSeed(), current: empty(), previous: empty(), fencedUntil: math.MinInt64}
 }
 
-func (t *tieTable) get(key tieKey) (found tie, hash uint64) {
-	hash = maphash.Comparable(t.seed, key)
-	found, ok := t.current[hash]
+func (t *tieTable) get(key tieKey) tie {
+	hash := maphash.Comparable(t.seed, key)
+	found, ok := t.current.get(key, hash)
 	if !ok {
-		found = t.previous[hash]
+		found, _ = t.previous.get(key, hash)
 	}
-	return found, hash
+	return found
 }
 
-func (t *tieTable) put(hash uint64, count uint32, number uint64) {
-	if len(t.current) >= tieGeneration {
-		t.current, t.previous = t.previous, t.current
-		clear(t.current)
+func (t *tieTable) put(key tieKey, count uint32, number uint64) {
+	if len(t.current.ties) >= tieGeneration {
+		clear(t.previous.ties)
+		t.current, t.previous = generation{t.previous.ties, math.MinInt64}, t.current
 	}
-	t.current[hash] = tie{count: count, last: uint32(number)}
+	t.current.ties[maphash.Comparable(t.seed, key)] = tie{count: count, last: uint32(number)}
+	t.current.latest = max(t.current.latest, key.time)
 }
 
 // add counts the record with this number, and returns the count as it was before.
 func (t *tieTable) add(key tieKey, number uint64) tie {
-	before, hash := t.get(key)
-	t.put(hash, before.count+1, number)
+	before := t.get(key)
+	t.put(key, before.count+1, number)
 	return before
 }
 
 // recall returns a count on which the time of the newest record in l depends.
-func (t *tieTable) recall(l *ledger, key tieKey) (count uint32, hash uint64) {
-	before, hash := t.get(key)
+func (t *tieTable) recall(l *ledger, key tieKey) uint32 {
+	before := t.get(key)
 	if before.count > 0 {
 		l.tieBack(uint32(l.taken) - before.last)
 	}
-	return before.count, hash
+	return before.count
 }
 
 // raise returns the write time of the newest record in l, whose own time is millis: that time, plus
@@ -91,16 +105,15 @@ func (t *tieTable) raise(l *ledger, row uint64, partition func() uint64, millis 
 	for ; ; millis++ {
 		var least uint32
 		if millis <= t.fencedUntil {
-			least, _ = t.recall(l, tieKey{l.id | fenceBit, partition(), millis})
+			least = t.recall(l, tieKey{l.id | fenceBit, partition(), millis})
 		}
-		count, hash := t.recall(l, tieKey{l.id, row, millis})
-		if count > least {
-			if peak, hash := t.get(tieKey{ledger: l.id | peakBit, time: millis}); count > peak.count {
-				t.put(hash, count, l.taken)
-			}
+		key, peak := tieKey{l.id, row, millis}, tieKey{ledger: l.id | peakBit, time: millis}
+		count := t.recall(l, key)
+		if count > least && count > t.get(peak).count {
+			t.put(peak, count, l.taken)
 		}
 		count = max(count, least)
-		if t.put(hash, count+1, l.taken); count < microsPerMilli {
+		if t.put(key, count+1, l.taken); count < microsPerMilli {
 			return millis*microsPerMilli + int64(count)
 		}
 		l.interleaved = true
@@ -113,10 +126,9 @@ func (t *tieTable) fence(l *ledger, partition uint64, millis int64) int64 {
 	l.startCounting()
 	for ; ; millis++ {
 		t.fencedUntil = max(t.fencedUntil, millis)
-		peak, _ := t.recall(l, tieKey{ledger: l.id | peakBit, time: millis})
-		least, hash := t.recall(l, tieKey{l.id | fenceBit, partition, millis})
-		count := max(peak, least) + 1
-		if t.put(hash, count+1, l.taken); count < microsPerMilli {
+		key, peak := tieKey{l.id | fenceBit, partition, millis}, tieKey{ledger: l.id | peakBit, time: millis}
+		count := max(t.recall(l, peak), t.recall(l, key)) + 1
+		if t.put(key, count+1, l.taken); count < microsPerMilli {
 			return millis*microsPerMilli + int64(count)
 		}
 		l.interleaved = true

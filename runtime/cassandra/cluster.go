@@ -20,6 +20,8 @@ import (
 const (
 	// protocolVersion is the first with unset values, and the last that the driver speaks well.
 	protocolVersion = 4
+	// coalesceTime is how long a request waits for others to share its system call, here and at the server.
+	coalesceTime = 500 * time.Microsecond
 	// reconnectInterval is how often a node that is down is tried.
 	reconnectInterval = time.Second
 	// reopenInterval is how often a session without any connection is replaced.
@@ -99,6 +101,7 @@ func (c *Cluster) configure(cluster *gocql.ClusterConfig, router *router, watche
 	cluster.NumConns = c.settings.ConnectionsPerNode
 	cluster.Compressor = compressors[c.settings.Compression]
 	cluster.PoolConfig.HostSelectionPolicy = router
+	cluster.WriteCoalesceWaitTime = coalesceTime
 	cluster.ReconnectInterval = reconnectInterval
 	cluster.ReconnectionPolicy = &gocql.ConstantReconnectionPolicy{MaxRetries: 1}
 	cluster.MaxPreparedStmts = 20_000 // one for each statement and node

@@ -11,7 +11,7 @@ var cassandraKeys = []key{
 	{name: "port", kind: kindInt, def: "9042", min: 1, max: 65535, doc: "For contact points that give none"},
 	{name: "loadBalancing.localDc", doc: "The datacenter to write through. Optional when the cluster has only one"},
 	{name: "cloud.secureConnectBundle", kind: kindFile, secret: true, doc: "An Astra bundle, in place of contact points, datacenter and `ssl`. Raises `ANY`, `ONE` and `LOCAL_ONE` to `LOCAL_QUORUM`"},
-	{name: "connectionPoolLocalSize", kind: kindInt, def: "4", min: 1, max: 1024, doc: "Connections to each node"},
+	{name: "connectionPoolLocalSize", kind: kindInt, def: "1", min: 1, max: 1024, doc: "Connections to each node. One carries thousands of requests at once, in the fewest system calls"},
 	{name: "queryExecutionTimeout", kind: kindDuration, def: "30", unit: time.Second, doc: "How long to wait for a reply"},
 	{name: "compression", kind: kindChoice, def: "none", choices: compressions, doc: "Of the CQL protocol"},
 	{name: "auth.provider", kind: kindChoice, def: "None", choices: []string{"None", "PLAIN"}, synonyms: map[string]string{"dse": "PLAIN"},

@@ -21,7 +21,7 @@ func TestDefaults(t *testing.T) {
 	wantProblems(t, problems)
 	equal(t, []any{c.Name, c.Inputs, c.HTTP, c.Log}, []any{"my.sink", []string{"t"}, HTTP{Address: "127.0.0.1:9640"}, Log{}})
 	equal(t, c.Cassandra, Cassandra{
-		ContactPoints: []string{"127.0.0.1:9042"}, Compression: "none", ConnectionsPerNode: 4,
+		ContactPoints: []string{"127.0.0.1:9042"}, Compression: "none", ConnectionsPerNode: 1,
 		RequestTimeout: 30 * time.Second, ConnectTimeout: 5 * time.Second, SerialConsistency: "SERIAL",
 	})
 	equal(t, *c.Pulsar, Pulsar{
