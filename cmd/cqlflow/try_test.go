@@ -28,6 +28,9 @@ func TestTryTheExampleAsPeopleSaveIt(t *testing.T) {
 		"no last newline":    strings.TrimSpace,
 		"blank lines at end": func(text string) string { return text + "\n \t\n" },
 		"BOM and CRLF":       func(text string) string { return "\uFEFF" + crlf(text) },
+		"CR":                 func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
+		"tabs":               strings.NewReplacer(`":`, "\":\t", "    ", "\t").Replace,
+		"other letter case":  strings.NewReplacer(`"topic"`, `"Topic"`, `"value"`, `"VALUE"`, "CREATE TABLE", "create table").Replace,
 		"UTF-16LE":           utf16(unicode.LittleEndian),
 		"UTF-16BE":           utf16(unicode.BigEndian),
 	} {
@@ -44,10 +47,13 @@ func TestTrySaysWhatIsWrongAndGoesOn(t *testing.T) {
 `
 	for line, reason := range map[string]string{
 		`null`:                            "does not begin with {",
-		`[{"key": "7"}]`:                  "does not begin with {",
+		`[{"key": "7"}]`:                  "begins an array",
+		`// orders`:                       "is a comment",
+		"{\x00}\x00":                      "not UTF-8",
 		`{"key": "7",`:                    "does not end on this line",
 		`{"key": "7"} {"key": "8"}`:       "there is more after the object",
-		`{"key": "7",}`:                   "invalid character '}'",
+		`{"key": "7",}`:                   "remove the comma",
+		`{"key": '7'}`:                    "invalid character",
 		`{"key": "7", "total": 1}`:        `unknown field "total"`,
 		`{"key": "7", "eventTime": "9"}`:  "eventTime cannot be this string",
 		"{\"key\": \"K\xf6ln\"}":          "not UTF-8",
@@ -95,4 +101,13 @@ line 1: UPDATE shop.orders USING TIMESTAMP ? AND TTL ? SET tags = tags + ?, tags
   tags (remove) = (unset)
   id            = 1
 `, "")
+}
+
+func TestTryRefusesASchemaFileThatIsNone(t *testing.T) {
+	for text, reason := range map[string]string{
+		"U\x00S\x00E\x00":            "unmarked wide encoding",
+		strings.Repeat(" ", 8<<20+1): "limit of 8 MiB",
+	} {
+		cqlflow(t, "", "try", ordersFile, "--schema", save(t, "orders.cql", text)).want(t, exitUsage, "", reason)
+	}
 }

@@ -148,6 +148,9 @@ func (l *loader) warn(name, format string, args ...any) {
 func (l *loader) reportKey(name, message string, warning bool) {
 	if s := l.settings[name]; s != nil {
 		s.read = true
+		if !warning && s.at.layer == fromFile && unquote(s.text) != s.text && s.kind != kindMapping && !s.secret {
+			message += "; the quotes round it are part of the value, so remove them"
+		}
 		l.report(s.at, s.written, message, warning)
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -27,6 +28,8 @@ import (
 // maxSampleBytes is the longest line of samples.
 const maxSampleBytes = 64 << 20
 
+var trailingComma = regexp.MustCompile(`,\s*[]}]$`)
+
 // A sample is a message as people type it.
 type sample struct {
 	Topic      string `json:"topic"`
@@ -44,6 +47,7 @@ func asUTF8(in io.Reader) io.Reader {
 func (t *Trial) ShowSamples(ctx context.Context, cfg *config.Config, in io.Reader) error {
 	lines := bufio.NewScanner(asUTF8(in))
 	lines.Buffer(nil, maxSampleBytes)
+	lines.Split(scanAnyLines)
 	number := int64(1)
 	for ; lines.Scan(); number++ {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
@@ -61,8 +65,16 @@ func (t *Trial) ShowSamples(ctx context.Context, cfg *config.Config, in io.Reade
 	return lines.Err()
 }
 
+// scanAnyLines is bufio.ScanLines, except that a carriage return alone ends a line too.
+func scanAnyLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
 func parseSample(cfg *config.Config, line []byte) (r functions.Record, err error) {
-	if !utf8.Valid(line) { // which the decoder would mend without a word
+	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 { // the decoder would mend the first without a word
 		return r, errors.New("the line is not UTF-8; save the file as UTF-8")
 	}
 	s, err := decodeSample(line)
@@ -84,17 +96,26 @@ func parseSample(cfg *config.Config, line []byte) (r functions.Record, err error
 }
 
 func decodeSample(line []byte) (s sample, err error) {
-	if line = bytes.TrimSpace(line); line[0] != '{' {
+	switch line = bytes.TrimSpace(line); line[0] {
+	case '{':
+	case '[':
+		return s, errors.New("this one begins an array, which jq -c '.[]' turns into lines")
+	case '#', '/', '`':
+		return s, errors.New("this one is a comment or a code fence; remove it")
+	default:
 		return s, errors.New("this one does not begin with {")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&s)
+	syntax, malformed := errors.AsType[*json.SyntaxError](err)
 	switch wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err); {
+	case malformed && trailingComma.Match(line[:min(int(syntax.Offset), len(line))]):
+		err = errors.New("remove the comma before the closing bracket")
 	case mistyped:
 		err = fmt.Errorf("%s cannot be this %s; topic is a string, headers an object and eventTime whole milliseconds", wrong.Field, wrong.Value)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		err = errors.New("the object does not end on this line")
+		err = errors.New("the object does not end on this line; jq -c . puts each on one")
 	case err == nil && int(decoder.InputOffset()) < len(line):
 		err = errors.New("there is more after the object")
 	}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"cqlflow/functions/sink"
 	"cqlflow/mapping"
 )
+
+const maxSchemaBytes = 8 << 20
 
 // A schemaFile is the tables of a .cql file, standing in for a server's.
 type schemaFile struct {
@@ -24,9 +27,14 @@ func ReadSchemaFile(path string) (sink.Schema, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(asUTF8(file))
-	if err != nil {
+	text, err := io.ReadAll(io.LimitReader(asUTF8(file), maxSchemaBytes+1))
+	switch {
+	case err != nil:
 		return nil, err
+	case len(text) > maxSchemaBytes:
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; keep only its CREATE TYPE and CREATE TABLE statements", path, maxSchemaBytes>>20)
+	case bytes.IndexByte(text, 0) >= 0:
+		return nil, fmt.Errorf("%s holds NUL bytes, so it is binary or in an unmarked wide encoding; save it as UTF-8 text", path)
 	}
 	tables, err := cql.ParseSchema(string(text))
 	if err != nil {

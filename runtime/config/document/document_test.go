@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"cqlflow/internal/allocation"
 )
 
 func TestRead(t *testing.T) {
@@ -20,6 +22,7 @@ func TestRead(t *testing.T) {
 		{"a.yaml", "---\na: !!str 1\n---\n", "2:a=1"},
 		{"a.yaml", "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}", "1:a.x=1 1:a.y=1 2:b.y=2 2:b.z=2 3:c.x=3 1:c.y=1 2:c.z=2"},
 		{"a.yaml", "# nothing", ""},
+		{"a.yaml", "a:\n  b: x\t\n\t\n\t# c\n  d:\ty", "2:a.b=x 5:a.d=y"},
 		{"a.json", "{\n\t\"a\": {\"b\": 1.0,\n\"c\": null},\n\"d\": \"\\/\\ud83d\\ude00\", \"e\": [true, \"null\"]}", "2:a.b=1.0 4:d=/😀 4:e=true, null"},
 		{"config", "{\t\"a\": \"\\/\"}", "1:a=/"},
 		{"a.properties", "# c \\\n! c\n a = 1\nb:2\nc 3\nd=x, \\\n   y\\\\\ne\\=f=\\u00e9\\ud83d\\ude00\\t\\.\ng\nh=\\", "3:a=1 4:b=2 5:c=3 6:d=x, y\\ 8:e=f=é😀\t. 9:g= 10:h="},
@@ -52,6 +55,8 @@ func TestReadRefuses(t *testing.T) {
 		{"a.json", "// c\n{}", "line 1: not valid JSON: it cannot hold comments"},
 		{"a.json", "{\"a\": 1,\n}", "line 2: not valid JSON: remove the comma"},
 		{"a.yaml", "a: 1\n---\nb: 2", "line 2: a second YAML document"},
+		{"a.yaml", "a:\n  b:1\n\n  c: 2", "line 2: a key needs a colon and then a space"},
+		{"a.yaml", "a: 1\nb = 2\nc: 3", "line 2: a key needs a colon and then a space"},
 		{"a.yaml", "a: 1\nb: c: d", "line 2: not valid YAML"},
 		{"a.yaml", "a: \"x\\.y\"", "single quotes"},
 		{"a.yaml", "a: 1\nb: \xe9", "line 2: this line is not UTF-8"},
@@ -65,10 +70,13 @@ func TestReadRefuses(t *testing.T) {
 		{"a.yaml", strings.Repeat("#", MaxBytes+1), "larger than"},
 		{"a.json", "{\n\"a\": 1\n\"b\": 2}", "line 3: not valid JSON"},
 		{"a.json", strings.Repeat("[", 100_000), "not valid JSON"},
+		{"a.properties", "a=1, \\\n 2, \\ \n 3", "line 2: a space or tab follows the backslash"},
 		{"a.properties", "a=1\nb=C:\\users", `line 2: \u must be`},
 	} {
-		if _, err := Read(c.name, []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%.40q: got %v, want %q", c.text, err, c.want)
-		}
+		allocation.AtMost(t, 64<<20, func() {
+			if _, err := Read(c.name, []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("%.40q: got %v, want %q", c.text, err, c.want)
+			}
+		})
 	}
 }

@@ -35,6 +35,9 @@ func parseProperties(text []byte) ([]Entry, *Error) {
 				line = strings.TrimLeft(lines[i], blanks)
 			}
 		}
+		if continues(strings.TrimRight(line, blanks)) {
+			return nil, &Error{i + 1, "a space or tab follows the backslash that ends this line, so the value does not go on; remove it"}
+		}
 		m := property.FindStringSubmatch(whole.String() + line)
 		key, keyOK := unescape(m[1])
 		value, valueOK := unescape(m[2])

@@ -12,10 +12,12 @@ import (
 )
 
 var (
-	yamlMessage   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-	wideSpace     = regexp.MustCompile(`(?m)^ *(?:-|[\w.-]+:)?[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
+	yamlMessage      = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownAnchor    = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	tabIndent        = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+	tabBeforeNothing = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|$)`)
+	gluedValue       = regexp.MustCompile(`^ *[\w.-]+(?::[^\s:]| *=)`)
+	wideSpace        = regexp.MustCompile(`(?m)^ *(?:-|[\w.-]+:)?[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
 )
 
 // parseYAML returns the root of the only document, or nil if there is none.
@@ -29,6 +31,8 @@ func parseYAML(text []byte) (*yaml.Node, *Error) {
 		switch err := decoder.Decode(&doc); {
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case err != nil && tabBeforeNothing.Match(text): // the parser takes it for indentation
+			return parseYAML(tabBeforeNothing.ReplaceAll(text, []byte("$1")))
 		case err != nil:
 			return nil, explainYAML(text, err)
 		case len(doc.Content) == 0 || isNull(doc.Content[0]):
@@ -53,11 +57,29 @@ func explainYAML(text []byte, err error) *Error {
 	}
 	m := yamlMessage.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(m[1])
+	if glued := gluedLine(text, line); glued > 0 && (strings.Contains(m[2], "mapping values") || strings.Contains(m[2], "expected ':'")) {
+		return &Error{glued, "a key needs a colon and then a space, as in `contactPoints: 127.0.0.1`"}
+	}
 	advice := "check the indentation, and put quotes round a value that holds ': ' or starts with a symbol"
 	if strings.Contains(m[2], "escape") || strings.Contains(m[2], "hexdecimal") {
 		advice = "a backslash is an escape between double quotes, so use single quotes"
 	}
 	return &Error{line, "not valid YAML at or after this line: " + m[2] + "; " + advice}
+}
+
+// gluedLine finds `key:value` or `key = value` on or just before a line, or returns 0. The parser
+// takes that for text, and complains only of what follows.
+func gluedLine(text []byte, line int) int {
+	lines := bytes.Split(text, []byte("\n"))
+	for at := min(line, len(lines)); at > 0; at-- {
+		if gluedValue.Match(lines[at-1]) {
+			return at
+		}
+		if content := bytes.TrimSpace(lines[at-1]); at < line && len(content) > 0 && content[0] != '#' {
+			break
+		}
+	}
+	return 0
 }
 
 func lineAt(text []byte, offset int) int {
