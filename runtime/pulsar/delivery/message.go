@@ -96,7 +96,14 @@ func (m *Message) fill(r *functions.Record, t *Topic) {
 	}
 }
 
+// UnreadProperty says why a message was left as the broker stored it. It stays on a dead letter, so
+// that a replay does not take those bytes for the payload.
+const UnreadProperty = "cqlflow-unread"
+
 func (m *Message) split() (k, v codec.Payload, err error) {
+	if i := slices.IndexFunc(m.Properties, func(h mapping.Header) bool { return h.Name == UnreadProperty }); i >= 0 {
+		return k, v, errors.New(string(m.Properties[i].Value))
+	}
 	schema := m.Schema
 	if schema == nil {
 		schema = &noSchema
