@@ -67,15 +67,18 @@ func (l *lab) cqlflow(command, config string, args ...string) (*process, error) 
 	return l.start(ours, exec.Command(l.binary, append([]string{command, file}, args...)...))
 }
 
-// alive returns an error, which quotes the log, if the process has ended.
+// alive returns an error, which quotes the log, if the process has ended. A flood of log is an error too.
 func (p *process) alive() error {
 	select {
 	case <-p.exited:
 		log := p.log()
 		return fmt.Errorf("%s ended (%s); %s ends:\n%s", p.name, p.cmd.ProcessState, p.logFile, log[max(0, len(log)-2000):])
 	default:
-		return nil
 	}
+	if info, err := os.Stat(p.logFile); err == nil && info.Size() > 50<<20 {
+		return fmt.Errorf("%s is filling %s, as if every record failed", p.name, p.logFile)
+	}
+	return nil
 }
 
 func (p *process) log() string {

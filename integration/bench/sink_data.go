@@ -98,7 +98,7 @@ func (d *dataset) types() (cql, avro string) {
 		types := map[string][2]string{
 			"int64": {"bigint", `"long"`}, "int32": {"int", `"int"`}, "float64": {"double", `"double"`}, "bool": {"boolean", `"boolean"`},
 			"string": {"text", `"string"`}, "gocql.UUID": {"uuid", `"string"`},
-			"time.Time": {"timestamp", `{"type":"long","logicalType":"timestamp-millis"}`},
+			"time.Time": {"timestamp", `"long"`}, // the DataStax Kafka sink cannot take the logical type
 			"[]string":  {"list<text>", `{"type":"array","items":"string"}`},
 		}[fmt.Sprintf("%T", value)]
 		columns = append(columns, names[i]+" "+types[0])

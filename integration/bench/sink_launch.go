@@ -130,7 +130,9 @@ const (
   <modelVersion>4.0.0</modelVersion>
   <groupId>cqlflow.integration</groupId><artifactId>converter</artifactId><version>1</version><packaging>pom</packaging>
   <dependencies>
-    <dependency><groupId>io.apicurio</groupId><artifactId>apicurio-registry-utils-converter</artifactId><version>${server.version}</version></dependency>
+    <dependency><groupId>io.apicurio</groupId><artifactId>apicurio-registry-utils-converter</artifactId><version>${server.version}</version>
+      <exclusions><exclusion><groupId>org.apache.kafka</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
   </dependencies>
 </project>`
 )
