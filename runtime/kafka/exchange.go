@@ -158,7 +158,7 @@ func (*exchange) Commit(context.Context) error { return nil }
 
 // Earlier implements functions.Exchange.
 func (x *exchange) Earlier(ctx context.Context, first *functions.Record, since time.Time, visit func([]byte, time.Time)) error {
-	return x.client.scan(ctx, topicPartition{first.Assignment.Topic, first.Partition}, unknown, first.Receipt, since, visit)
+	return x.client.scan(ctx, first, unknown, first.Receipt, since, visit)
 }
 
 // Later implements functions.Lookahead.
@@ -171,12 +171,13 @@ func (x *exchange) Later(ctx context.Context, first *functions.Record, visit fun
 	}); err != nil {
 		return err
 	}
-	return c.scan(ctx, tp, first.Receipt, ends.of(tp), time.Time{}, func(value []byte, _ time.Time) { visit(value) })
+	return c.scan(ctx, first, first.Receipt, ends.of(tp), time.Time{}, func(value []byte, _ time.Time) { visit(value) })
 }
 
-// scan visits a partition's records from the offset next up to end, leaving out those from before since.
+// scan visits the records of first's partition from the offset next up to end, leaving out those from before since.
 // If next is unknown, it begins at since.
-func (c *Client) scan(ctx context.Context, tp topicPartition, next, end int64, since time.Time, visit func([]byte, time.Time)) error {
+func (c *Client) scan(ctx context.Context, first *functions.Record, next, end int64, since time.Time, visit func([]byte, time.Time)) error {
+	tp := topicPartition{first.Assignment.Topic, first.Partition}
 	since = since.Truncate(time.Millisecond)
 	var leaders topics // nil at first, and after a failure
 	step := func(ctx context.Context) (err error) {
@@ -201,6 +202,9 @@ func (c *Client) scan(ctx context.Context, tp topicPartition, next, end int64, s
 			return nil
 		case partition.Err != nil:
 			return topicError(tp.topic, "Read", partition.Err)
+		case after == next && !first.Assignment.Held(time.Now()): // the topic was made again, and may never grow so long
+			next = end
+			return nil
 		case after == next:
 			return fmt.Errorf("the leader of %s does not have offset %d yet", tp, next)
 		}

@@ -3,13 +3,12 @@ package pulsar
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
-	"github.com/apache/pulsar-client-go/pulsar/backoff"
 
 	"cqlflow/codec/pulsarschema"
 	"cqlflow/functions"
@@ -41,11 +40,10 @@ type receipt struct {
 
 // An outlet sends one topic's messages, from one goroutine.
 //
-// The library reconnects by itself and sends again in order. It has no send timeout here, which
-// would fail one message and go on to the next. But it says nothing of an outage, and waits for
-// ever on some refusals. So when the oldest message has waited too long, or one fails, the outlet
-// makes a new library producer, which either says why it cannot be made or is given every message
-// that is not yet stored. Order holds, and a run of messages may repeat.
+// The library has no send timeout here, which would fail one message and go on to the next, and it
+// waits for ever on some refusals. So when a connection is lost, the oldest message has waited too
+// long, or one fails, the outlet makes a new library producer, which either says why it cannot be
+// made or is given every message that is not yet stored. Order holds, and a run of messages may repeat.
 type outlet struct {
 	client   *Client
 	window   *inflight.Window
@@ -124,7 +122,8 @@ func (o *outlet) run() {
 
 // connectAndSend returns only with an error.
 func (o *outlet) connectAndSend(ctx context.Context) error {
-	options := o.options()
+	lost := make(chan struct{}, 1)
+	options := o.options(lost)
 	if o.events {
 		options = batching(options)
 	} else {
@@ -134,37 +133,24 @@ func (o *outlet) connectAndSend(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &sender{outlet: o, library: library, receipts: make(chan receipt, maxUnanswered), versions: map[*pulsarschema.Info]string{}}
-	defer s.close()
-	return s.run(ctx)
+	s := &sender{outlet: o, library: library, lost: lost, receipts: make(chan receipt, maxUnanswered), versions: map[*pulsarschema.Info]string{}}
+	err = s.run(ctx)
+	if s.close(); errors.Is(err, errLost) {
+		s.settleLast()
+	}
+	return err
 }
 
-func (o *outlet) options() pulsar.ProducerOptions {
-	return pulsar.ProducerOptions{
+func (o *outlet) options(lost chan<- struct{}) pulsar.ProducerOptions {
+	return withoutReconnection(pulsar.ProducerOptions{
 		Topic: libraryName(o.topic), Name: o.producerName, MessageRouter: byOrderingKey,
 		DisableBatching: true, SendTimeout: -1, MaxPendingMessages: 2 * maxUnanswered,
-		BackOffPolicyFunc: func() backoff.Policy { return &reconnection{retry: o.client.cfg.Sink.Retry} },
-	}
+	}, lost)
 }
 
 func (o *outlet) connect(ctx context.Context, options pulsar.ProducerOptions) (pulsar.Producer, error) {
 	return await(ctx, func() (pulsar.Producer, error) { return o.client.library.CreateProducer(options) }, pulsar.Producer.Close)
 }
-
-// A reconnection is the library's back-off: quick at first, as a topic that moves is soon back,
-// and no slower than the configured one.
-type reconnection struct {
-	retry functions.Retry
-	delay time.Duration
-}
-
-func (r *reconnection) Next() time.Duration {
-	r.delay = min(max(2*r.delay, 50*time.Millisecond), r.retry.MaxInterval)
-	return r.delay
-}
-
-func (r *reconnection) IsMaxBackoffReached() bool { return r.delay >= r.retry.MaxInterval }
-func (r *reconnection) Reset()                    { r.delay = 0 }
 
 func explainPublishing(t delivery.Topic, err error) error {
 	switch {

@@ -48,6 +48,7 @@ type producer struct {
 	closed bool
 
 	library  pulsar.Producer             // nil after a failure
+	lost     chan struct{}               // of that one
 	versions map[*delivery.Schema][]byte // on this topic; nil where it has not taken the schema as it is
 }
 
@@ -78,7 +79,8 @@ func (p *producer) connect(ctx context.Context) error {
 		DisableBatching: true, EnableChunking: true, ChunkMaxMessageSize: chunkBytes,
 		MessageRouter: func(*pulsar.ProducerMessage, pulsar.TopicMetadata) int { return 0 }, // to keep their order
 	}
-	p.library, err = c.anyProducer(ctx, options)
+	p.lost = make(chan struct{}, 1)
+	p.library, err = c.anyProducer(ctx, withoutReconnection(options, p.lost))
 	if err != nil {
 		p.library = nil
 		return fmt.Errorf("publishing to %s: %w", p.topic.Name, err)
@@ -229,6 +231,9 @@ func (p *producer) send(ctx context.Context, letters []letter) (stored int, err 
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
+	if len(p.lost) > 0 {
+		p.disconnect()
+	}
 	if p.library == nil {
 		if err := p.connect(ctx); err != nil {
 			return 0, err
@@ -250,6 +255,8 @@ func (p *producer) send(ctx context.Context, letters []letter) (stored int, err 
 			if err != nil {
 				return i, fmt.Errorf("publishing to %s: %w", p.topic.Name, err)
 			}
+		case <-p.lost:
+			return i, errLost
 		case <-ctx.Done():
 			return i, ctx.Err()
 		}

@@ -16,6 +16,7 @@ import (
 type sender struct {
 	*outlet
 	library  pulsar.Producer
+	lost     chan struct{}
 	receipts chan receipt
 	versions map[*pulsarschema.Info]string
 	sent     int // how much of the queue the library has been given
@@ -55,6 +56,8 @@ func (s *sender) run(ctx context.Context) error {
 				return r.err
 			}
 			s.settle(r.parcel)
+		case <-s.lost:
+			return errLost
 		case <-watch.C:
 			if s.isStuck() {
 				return fmt.Errorf("the broker has not acknowledged a message for over %s", patience)
@@ -120,7 +123,7 @@ func (s *sender) readyEvent(ctx context.Context, p *parcel) (_ pulsar.Producer, 
 		return s.library, p.message, nil
 	}
 	if s.chunker == nil {
-		options := s.options()
+		options := s.options(s.lost)
 		options.Name += "-chunks"
 		options.EnableChunking, options.ChunkMaxMessageSize = true, chunkBytes
 		if s.chunker, err = s.connect(ctx, options); err != nil {
@@ -149,6 +152,18 @@ func (s *sender) register(ctx context.Context, schema *pulsarschema.Info) error 
 	}
 	s.versions[schema] = string(version)
 	return err
+}
+
+// settleLast takes the receipts that came until the producer was closed, so that the loss of one partition's
+// broker repeats nothing on the others.
+func (s *sender) settleLast() {
+	for len(s.receipts) > 0 {
+		if r := <-s.receipts; r.err == nil {
+			s.settle(r.parcel)
+		} else if !errors.Is(r.err, pulsar.ErrProducerClosed) { // after which a partition stores nothing more
+			return
+		}
+	}
 }
 
 func (s *sender) settle(p *parcel) {
