@@ -10,6 +10,7 @@ import (
 
 	"cqlflow/functions"
 	"cqlflow/functions/sink"
+	"cqlflow/runtime/ops"
 	"cqlflow/runtime/pipeline"
 )
 
@@ -86,7 +87,7 @@ func printDeadLetter(command *cobra.Command, r *functions.Record, asJSON bool) e
 	if r.Key.Data != nil {
 		key = strconv.Quote(string(r.Key.Data[:min(len(r.Key.Data), 60)]))
 	}
-	_, err := fmt.Fprintf(command.OutOrStdout(), "%s  key %s  %s\n", pipeline.Printable(r.Position()), key, pipeline.Printable(reason))
+	_, err := fmt.Fprintf(command.OutOrStdout(), "%s  key %s  %s\n", ops.Printable(r.Position()), key, ops.Printable(reason))
 	return err
 }
 

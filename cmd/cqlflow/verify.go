@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cqlflow/functions/verify"
-	"cqlflow/runtime/pipeline"
+	"cqlflow/runtime/ops"
 )
 
 func newVerifyCommand() *cobra.Command {
@@ -38,10 +38,10 @@ func newVerifyCommand() *cobra.Command {
 			progress := newLiveLine(command.ErrOrStderr())
 			defer progress.clear()
 			var unwritten error
-			options.Progress = func(line string) { progress.show(pipeline.Printable(line)) }
+			options.Progress = func(line string) { progress.show(ops.Printable(line)) }
 			options.Print = func(line string) {
 				progress.clear()
-				if _, err := fmt.Fprintln(command.OutOrStdout(), pipeline.Printable(line)); err != nil {
+				if _, err := fmt.Fprintln(command.OutOrStdout(), ops.Printable(line)); err != nil {
 					unwritten = err
 				}
 			}

@@ -219,6 +219,9 @@ func TestAForeignRecord(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		r.wantCommitted(2)
+		if damaged := r.Stats.Damaged.Load(); damaged != 1 {
+			t.Errorf("%d records are counted as damaged", damaged)
+		}
 	})
 }
 

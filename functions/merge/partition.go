@@ -111,6 +111,7 @@ func (m *Merger) unreadable(r *functions.Record, reason error) error {
 	case !m.SkipDamage:
 		return functions.Final(fmt.Errorf("%w; give cdc.eventsTopic a topic that nothing else writes to, or set cdc.onDamage: skip", err))
 	}
+	m.Stats.Damaged.Add(1)
 	m.Log.Error("passing over a record", "error", err)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 // Stats counts what a merger has done. It may be read while the merger runs, and serves any number of runs.
 type Stats struct {
 	Duplicates atomic.Int64 // copies of changes that were dropped
+	Damaged    atomic.Int64 // records that could not be read, and were passed over
 	Roster     Roster
 
 	oldest atomic.Int64 // the publish time, in milliseconds, of the first unfinished record; 0 if there is none

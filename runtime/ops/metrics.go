@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"net/http"
 	"strings"
@@ -53,7 +54,7 @@ var (
 	cdcRawUsed  = newMetric("cdc_raw_used_bytes", "Size of the segments in cdc_raw.")
 	cdcRawLimit = newMetric("cdc_raw_limit_bytes", "Size at which cdc_raw is full.")
 	cdcRawLeft  = newMetric("cdc_raw_time_left_seconds", "Time until cdc_raw is full at its recent growth, or +Inf if it is not growing.")
-	logDamage   = newMetric("log_damage_total", "Damaged places and missing segments in the commit log.")
+	logDamage   = newMetric("log_damage_total", "Damaged places and missing segments in the commit log, and records of the events topic that were skipped.")
 )
 
 func metricsHandler(m *Monitor) http.Handler {
@@ -144,11 +145,13 @@ func (e exporter) capture(p *Pipeline) {
 		e.value(backfillProgress, b.Progress, b.Table)
 	}
 	c := p.CDCRaw
+	if c != nil || p.Merge != nil {
+		e.count(logDamage, cmp.Or(c, new(CDCRaw)).Damaged+cmp.Or(p.Merge, new(Merge)).Damaged)
+	}
 	if c == nil {
 		return
 	}
 	e.count(cdcRawUsed, c.UsedBytes)
-	e.count(logDamage, c.Damaged)
 	if c.LimitBytes > 0 {
 		e.count(cdcRawLimit, c.LimitBytes)
 		if c.SecondsLeft == 0 && c.Share() < 1 {

@@ -30,7 +30,7 @@ func everything(text string) []Pipeline {
 	}, {
 		Name: "out", Kind: "source", Broker: "pulsar", State: Running,
 		Routes:   []Route{{Topic: "changes", Table: "shop.orders", Records: 5}},
-		Merge:    &Merge{Duplicates: 9, ReadersExpected: 3, ReadersAlive: 2, Readers: []Reader{{Name: "db3" + text, Heard: time.Now().Add(-time.Minute)}}},
+		Merge:    &Merge{Duplicates: 9, Damaged: 4, ReadersExpected: 3, ReadersAlive: 2, Readers: []Reader{{Name: "db3" + text, Heard: time.Now().Add(-time.Minute)}}},
 		CDCRaw:   &CDCRaw{UsedBytes: 1 << 30, LimitBytes: 4 << 30},
 		Backfill: []Backfill{{Table: "shop.orders" + text, State: "running", Rows: 40, Progress: 0.25}},
 	}}
@@ -74,7 +74,7 @@ func TestMetrics(t *testing.T) {
 		`cqlflow_failures_total{pipeline="in",table="shop.orders",topic="orders"} 2`,
 		`cqlflow_dead_letters_total{pipeline="in",table="shop.orders",topic="orders"} 1`,
 		`cqlflow_batch_size_bucket{pipeline="in",table="shop.orders",topic="orders",le="4"} 4`,
-		`cqlflow_duplicates_dropped_total{pipeline="out"} 9`, `cqlflow_readers_alive{pipeline="out"} 2`,
+		`cqlflow_duplicates_dropped_total{pipeline="out"} 9`, `cqlflow_log_damage_total{pipeline="out"} 4`, `cqlflow_readers_alive{pipeline="out"} 2`,
 		`cqlflow_backfill_progress_ratio{pipeline="out",table="shop.orders"} 0.25`, `cqlflow_cdc_raw_time_left_seconds{pipeline="out"} +Inf`)
 
 	full := Pipeline{Name: "full", Kind: "source", CDCRaw: &CDCRaw{UsedBytes: 9, LimitBytes: 8}}
@@ -216,5 +216,18 @@ func TestJournal(t *testing.T) {
 	}
 	if lines := strings.Count(written.String(), "\n"); lines != 100 {
 		t.Errorf("the log has %d lines, want its errors alone", lines)
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	for text, want := range map[string]string{
+		"Köln 東京 'a' 👩\u200d🔧":   "Köln 東京 'a' 👩\u200d🔧",
+		"a\nb\tc\x00\x1b[2J\x7f": `a\nb\tc\x00\x1b[2J\x7f`,
+		"\u009b\u2028\u202e":     `\u009b\u2028\u202e`,
+		"\x9b":                   "\uFFFD",
+	} {
+		if got := Printable(text); got != want {
+			t.Errorf("%q gave %q, want %q", text, got, want)
+		}
 	}
 }

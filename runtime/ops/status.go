@@ -85,6 +85,7 @@ type Histogram struct {
 // Merge is what a merger knows.
 type Merge struct {
 	Duplicates      int64    `json:"duplicates"`
+	Damaged         int64    `json:"damaged"` // records of the events topic that were skipped
 	WindowSeconds   float64  `json:"windowSeconds"`
 	ReadersExpected int      `json:"readersExpected"`
 	ReadersAlive    int      `json:"readersAlive"`

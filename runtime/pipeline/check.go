@@ -16,6 +16,7 @@ import (
 	"cqlflow/runtime/cassandra"
 	"cqlflow/runtime/check"
 	"cqlflow/runtime/config"
+	"cqlflow/runtime/ops"
 )
 
 // CheckOptions says how far Check goes.
@@ -98,8 +99,8 @@ func (in *inspection) add(problems ...config.Problem) {
 func (in *inspection) record(severity check.Severity, p config.Problem) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	message := Printable(strings.ReplaceAll(p.Message, "\n", "; "))
-	in.findings = append(in.findings, check.Problem{Severity: severity, File: p.File, Line: p.Line, Key: Printable(p.Key), Message: message})
+	message := ops.Printable(strings.ReplaceAll(p.Message, "\n", "; "))
+	in.findings = append(in.findings, check.Problem{Severity: severity, File: p.File, Line: p.Line, Key: ops.Printable(p.Key), Message: message})
 }
 
 func (in *inspection) note(severity check.Severity, key, format string, args ...any) {

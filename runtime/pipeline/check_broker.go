@@ -12,6 +12,7 @@ import (
 	"cqlflow/runtime/config"
 	"cqlflow/runtime/kafka"
 	"cqlflow/runtime/kafka/registry"
+	"cqlflow/runtime/ops"
 	"cqlflow/runtime/pulsar"
 )
 
@@ -128,10 +129,10 @@ func (in *inspection) askBroker(ctx context.Context, key string, ask func(contex
 // findTopic adds a topic to the report, and reports whether it exists. If it is known not to, missing is given
 // the topics that do, and returns its status.
 func (in *inspection) findTopic(ctx context.Context, name, use, key string, missing func(others []string) string) bool {
-	if i := slices.IndexFunc(in.report.Topics, func(t check.Topic) bool { return t.Name == Printable(name) }); i >= 0 {
+	if i := slices.IndexFunc(in.report.Topics, func(t check.Topic) bool { return t.Name == ops.Printable(name) }); i >= 0 {
 		return in.report.Topics[i].Status == fine
 	}
-	topic := check.Topic{Name: Printable(name), Use: use, Status: notChecked}
+	topic := check.Topic{Name: ops.Printable(name), Use: use, Status: notChecked}
 	in.askBroker(ctx, key, func(ctx context.Context, finder topicFinder) (bool, error) {
 		exists, others, refused, err := finder.FindTopic(ctx, name)
 		if exists {

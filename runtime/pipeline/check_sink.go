@@ -11,6 +11,7 @@ import (
 	"cqlflow/mapping"
 	"cqlflow/mapping/query"
 	"cqlflow/runtime/check"
+	"cqlflow/runtime/ops"
 	"cqlflow/runtime/pulsar/delivery"
 )
 
@@ -78,7 +79,7 @@ func (in *inspection) findInputs(ctx context.Context) (inputs, existing []string
 	}
 	for _, name := range matched {
 		if !slices.ContainsFunc(cfg.Inputs, func(input string) bool { return in.sectionOf(input) == in.sectionOf(name) }) {
-			in.report.Topics = append(in.report.Topics, check.Topic{Name: Printable(name), Use: "input, by pattern", Status: fine})
+			in.report.Topics = append(in.report.Topics, check.Topic{Name: ops.Printable(name), Use: "input, by pattern", Status: fine})
 			inputs, existing = append(inputs, name), append(existing, name)
 		}
 	}
@@ -119,9 +120,9 @@ func (in *inspection) outlines(ctx context.Context, topic string) (outlines []si
 func (in *inspection) checkTopicsTables(ctx context.Context, topic string) {
 	for _, o := range in.outlines(ctx, topic) {
 		table := &cql.Table{Keyspace: o.Keyspace, Name: o.Table}
-		route := check.Route{Topic: Printable(topic), Table: Printable(table.String()), How: "at " + o.Consistency}
+		route := check.Route{Topic: ops.Printable(topic), Table: ops.Printable(table.String()), How: "at " + o.Consistency}
 		for _, statement := range o.Statements {
-			route.Statements = append(route.Statements, Printable(strings.Join(strings.Fields(statement.CQL), " ")))
+			route.Statements = append(route.Statements, ops.Printable(strings.Join(strings.Fields(statement.CQL), " ")))
 		}
 		in.report.Routes = append(in.report.Routes, route)
 		if !in.connected {

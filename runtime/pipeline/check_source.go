@@ -13,6 +13,7 @@ import (
 	"cqlflow/runtime/cassandra"
 	"cqlflow/runtime/cdclog"
 	"cqlflow/runtime/check"
+	"cqlflow/runtime/ops"
 )
 
 var nodeSettings = &cql.Table{Keyspace: "system_views", Name: "settings"}
@@ -54,7 +55,7 @@ func (in *inspection) adviseOnDirectory(info cdclog.NodeInfo) {
 	defer in.mu.Unlock()
 	for i, p := range in.findings {
 		if p.Key == "cdc.directory" && info.CDCDirectory != "" && !strings.Contains(p.Message, info.CDCDirectory) {
-			in.findings[i].Message = strings.TrimSuffix(p.Message, ", such as /var/lib/cassandra/cdc_raw") + " (the node has " + Printable(info.CDCDirectory) + ")"
+			in.findings[i].Message = strings.TrimSuffix(p.Message, ", such as /var/lib/cassandra/cdc_raw") + " (the node has " + ops.Printable(info.CDCDirectory) + ")"
 		}
 	}
 }
@@ -144,7 +145,7 @@ func (in *inspection) checkSource(ctx context.Context) {
 func (in *inspection) checkStream(ctx context.Context, table *cql.Table, stream source.Stream) {
 	s := in.Config.Source
 	in.report.Routes = append(in.report.Routes, check.Route{
-		Topic: Printable(stream.Topic), Table: Printable(table.String()), How: "content " + stream.Content + ", in " + stream.Format,
+		Topic: ops.Printable(stream.Topic), Table: ops.Printable(table.String()), How: "content " + stream.Content + ", in " + stream.Format,
 	})
 	key := stream.Key
 	if key == "cdc" {

@@ -18,19 +18,6 @@ func TestInvalidErrorListsEachProblemOnceByLine(t *testing.T) {
 	}
 }
 
-func TestPrintable(t *testing.T) {
-	for text, want := range map[string]string{
-		"Köln 東京 'a' 👩\u200d🔧":   "Köln 東京 'a' 👩\u200d🔧",
-		"a\nb\tc\x00\x1b[2J\x7f": `a\nb\tc\x00\x1b[2J\x7f`,
-		"\u009b\u2028\u202e":     `\u009b\u2028\u202e`,
-		"\x9b":                   "\uFFFD",
-	} {
-		if got := Printable(text); got != want {
-			t.Errorf("%q gave %q, want %q", text, got, want)
-		}
-	}
-}
-
 // A slowTopic gives its records one at a time, each after a spell of silence, and then its error if it has one.
 type slowTopic struct {
 	functions.Consumer

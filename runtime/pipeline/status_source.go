@@ -82,7 +82,8 @@ func (p *Pipeline) describeMerger() *ops.Merge {
 	stats := &p.MergeStats
 	expected, readers := stats.Roster.Readers()
 	m := &ops.Merge{
-		Duplicates: stats.Duplicates.Load(), WindowSeconds: stats.Window(p.Config.Source.Exchange.Retention).Seconds(), ReadersExpected: expected,
+		Duplicates: stats.Duplicates.Load(), Damaged: stats.Damaged.Load(),
+		WindowSeconds: stats.Window(p.Config.Source.Exchange.Retention).Seconds(), ReadersExpected: expected,
 	}
 	for _, r := range readers {
 		m.Readers = append(m.Readers, ops.Reader{Name: cmp.Or(r.Host, r.HostID), HostID: r.HostID, Alive: r.Alive, Heard: r.Heard})

@@ -96,7 +96,7 @@ func (p *Pipeline) keepAsking(ctx context.Context, server string, ask func(conte
 				c.heard = time.Now()
 			}
 			w.mu.Unlock()
-			pause(ctx, askInterval)
+			functions.Sleep(ctx, askInterval)
 		}
 	}()
 	return func() {
@@ -104,16 +104,6 @@ func (p *Pipeline) keepAsking(ctx context.Context, server string, ask func(conte
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		delete(w.contacts, server)
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -57,7 +57,7 @@ func (p *Pipeline) supervise(ctx context.Context, run func(again bool) error) er
 	defer look.tasks.Wait()
 	defer stop()
 	look.tasks.Go(func() {
-		for pause(looking, lookInterval) {
+		for functions.Sleep(looking, lookInterval) {
 			look.inspect(looking, p.Snapshot())
 		}
 	})
@@ -88,7 +88,7 @@ func (p *Pipeline) supervise(ctx context.Context, run func(again bool) error) er
 		p.Log.Error("the pipeline failed, and will be restarted", "in", delay, "attempt", failures, "of", backoff.MaxRetries, "error", err)
 		p.enter(ops.Restarting, err)
 		p.Close()
-		if !pause(ctx, delay) {
+		if !functions.Sleep(ctx, delay) {
 			return ctx.Err()
 		}
 	}

@@ -27,13 +27,13 @@ func (t *Trial) Show(ctx context.Context, label string, r *functions.Record) err
 	if err != nil {
 		return err
 	}
-	label = Printable(label)
+	label = ops.Printable(label)
 	out, failed := tabwriter.NewWriter(t.Out, 0, 0, 1, ' ', 0), false
 	for _, p := range previews {
 		switch {
 		case p.Err != nil:
 			failed = true
-			fmt.Fprintf(out, "%s: error: %s\n", label, Printable(p.Err.Error()))
+			fmt.Fprintf(out, "%s: error: %s\n", label, ops.Printable(p.Err.Error()))
 		case p.Row.Statement == nil:
 			fmt.Fprintf(out, "%s: nothing is written to %s\n", label, p.Table)
 		default:
@@ -63,7 +63,7 @@ func printCells(out io.Writer, bound mapping.Bound, clockTimed bool) {
 				text = fmt.Sprintf("0x%x", cell.Data)
 			}
 		}
-		fmt.Fprintf(out, "  %s\t= %s\n", Printable(variable.Name), Printable(text))
+		fmt.Fprintf(out, "  %s\t= %s\n", ops.Printable(variable.Name), ops.Printable(text))
 	}
 }
 
@@ -74,6 +74,3 @@ func (t *Trial) Err() error {
 	}
 	return nil
 }
-
-// Printable escapes the characters by which a message could steer a terminal or fake a line.
-func Printable(text string) string { return ops.Printable(text) }
