@@ -96,13 +96,16 @@ func (l *lab) writeFile(ending, text string) (string, error) {
 	return path, os.WriteFile(path, []byte(text), 0o600)
 }
 
+// patientNode keeps a long pause of the collector from failing a request.
+var patientNode = []string{"write_request_timeout_in_ms: 60000", "read_request_timeout_in_ms: 60000", "range_request_timeout_in_ms: 60000"}
+
 // cassandra returns the single node.
 func (l *lab) cassandra(ctx context.Context) (*servers.Cassandra, error) {
 	if address := os.Getenv("CQLFLOW_TEST_CASSANDRA"); l.node == nil && address != "" {
 		l.node = &servers.Cassandra{Address: address}
 		l.node.Dir = os.Getenv("CQLFLOW_TEST_CASSANDRA_DIR")
 	}
-	return startOnce(ctx, l, &l.node, servers.StartCassandra, servers.Options{Heap: "2g"})
+	return startOnce(ctx, l, &l.node, servers.StartCassandra, servers.Options{Heap: "2g", Config: patientNode})
 }
 
 func (l *lab) kafka(ctx context.Context) (*servers.Kafka, error) {
@@ -129,7 +132,7 @@ func (l *lab) cluster(ctx context.Context) ([]*servers.Cassandra, error) {
 		l.node = nil
 	}
 	for len(l.nodes) < 3 {
-		o := servers.Options{IP: fmt.Sprintf("127.0.0.%d", len(l.nodes)+1)}
+		o := servers.Options{IP: fmt.Sprintf("127.0.0.%d", len(l.nodes)+1), Config: patientNode}
 		if len(l.nodes) > 0 {
 			o.Seed = l.nodes[0]
 		}

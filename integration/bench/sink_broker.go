@@ -119,10 +119,15 @@ func (t *sinkTopics) createOnPulsar(ctx context.Context, l *lab, schema string) 
 	var producers []pulsar.Producer
 	for _, name := range t.names {
 		url := server.AdminURL + "/admin/v2/persistent/public/default/" + name
-		if err := errors.Join(brokerCall(ctx, http.MethodPut, url), brokerCall(ctx, http.MethodPut, url+"/subscription/"+t.group)); err != nil {
-			return err
+		for _, created := range []string{url, url + "/subscription/" + t.group} {
+			if _, err := brokerCall(ctx, http.MethodPut, created); err != nil {
+				return err
+			}
 		}
-		l.atEnd(func() { warn(brokerCall(context.Background(), http.MethodDelete, url+"?force=true")) })
+		l.atEnd(func() {
+			_, err := brokerCall(context.Background(), http.MethodDelete, url+"?force=true")
+			warn(err)
+		})
 		options := pulsar.ProducerOptions{Topic: name, SendTimeout: -1, MaxPendingMessages: 10_000,
 			BatchingMaxMessages: 100, BatchingMaxSize: brokerBatchBytes, BatchingMaxPublishDelay: time.Second}
 		if t.format == asAvro {
@@ -168,23 +173,23 @@ func publishAll(ctx context.Context, messages []keyedPayload, send func(m keyedP
 	return nil
 }
 
-// brokerCall sends a request with no body to Pulsar's admin API.
-func brokerCall(ctx context.Context, method, url string) error {
+// brokerCall sends a request with no body to Pulsar's admin API, and returns the reply.
+func brokerCall(ctx context.Context, method, url string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s %s: %s: %s", method, url, response.Status, reply)
+		return nil, fmt.Errorf("%s %s: %s: %s", method, url, response.Status, reply)
 	}
-	return err
+	return reply, err
 }
