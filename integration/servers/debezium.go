@@ -41,7 +41,7 @@ const debeziumDriverConfig = `datastax-java-driver.basic {
 
 // DebeziumCommand returns the command that runs the connector, standalone, with further lines of properties. It works
 // in dir, and reads and deletes the segments in dir/cdc_raw: it touches none of the node's data.
-func DebeziumCommand(ctx context.Context, dir string, node *Cassandra, kafka *Kafka, properties ...string) (*exec.Cmd, error) {
+func DebeziumCommand(ctx context.Context, dir string, node *Cassandra, kafkaAddress string, properties ...string) (*exec.Cmd, error) {
 	if node.Dir == "" {
 		return nil, errNotOurs
 	}
@@ -64,7 +64,7 @@ func DebeziumCommand(ctx context.Context, dir string, node *Cassandra, kafka *Ka
 		"-cp", stub + ":" + classpath(lib), "io.debezium.connector.cassandra.CassandraConnectorTask", "debezium.properties"})...)
 	cmd.Dir = dir
 	return cmd, writeFiles(dir, map[string]string{
-		"debezium.properties": fmt.Sprintf(debeziumConfig, node.Dir, dir, kafka.Address) + strings.Join(properties, "\n") + "\n",
+		"debezium.properties": fmt.Sprintf(debeziumConfig, node.Dir, dir, kafkaAddress) + strings.Join(properties, "\n") + "\n",
 		"driver.conf":         fmt.Sprintf(debeziumDriverConfig, node.Address, Datacenter),
 		"logback.xml":         cassandraLogging,
 	})

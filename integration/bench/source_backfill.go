@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// sourceBackfill has a table for the warm-up and one for each round. A running program scans a table when it gains
+// cdc = true, so all are paused but the one whose turn it is.
+func sourceBackfill(ctx context.Context, l *lab, r *result) error {
+	shape := sourceEvents
+	shape.tables = l.repeats + 1
+	t, brokers, err := l.sourceOnNode(ctx, shape, false)
+	if err != nil {
+		return err
+	}
+	for round := range t.tables {
+		if err := t.only(round).fill(ctx, 0, l.records); err != nil {
+			return err
+		}
+	}
+	if err := t.discardLog(ctx); err != nil {
+		return err
+	}
+	kafka := brokers[0]
+	for _, broker := range brokers {
+		rivals := []contender{t.scanning(sourceCqlflow(broker, "cdc.backfill: true"))}
+		if broker == kafka {
+			rivals = append(rivals, t.scanning(debeziumProgram(kafka, "snapshot.mode=always", "snapshot.scan.interval.ms=250")))
+		}
+		for _, table := range t.tables {
+			if err := t.exec(ctx, "ALTER TABLE "+table+" WITH cdc = false"); err != nil {
+				return err
+			}
+		}
+		workload := fmt.Sprint("backfill, ", broker)
+		l.compare(ctx, r, workload, rivals...)
+		r.timesBetter(workload, rate, debeziumAcross(r, "backfill, Kafka", workload), 1.5)
+	}
+	r.note("A table of %d rows, timed from its first message to its last. cqlflow sends `change` messages, with write times.", l.records)
+	return nil
+}
+
+func (t *sourceTables) only(table int) *sourceTables {
+	one := *t
+	one.tables = t.tables[table : table+1]
+	return &one
+}
+
+func (t *sourceTables) scanning(program sourceProgram) contender {
+	all, round := &sourceRun{sourceTables: t, sourceProgram: program}, 0
+	capture := func(ctx context.Context) error { return t.exec(ctx, "ALTER TABLE "+t.tables[round]+" WITH cdc = true") }
+	measure := func(ctx context.Context) (sample, error) {
+		s := *all
+		s.topics = all.topics[round : round+1]
+		if err := capture(ctx); err != nil {
+			return nil, err
+		}
+		round++
+		s.processes[0].resume()
+		defer s.processes[0].pause()
+		return s.scanWindow(ctx)
+	}
+	return contender{name: program.name, measure: measure, stop: all.close, start: func(ctx context.Context) error {
+		if err := capture(ctx); err != nil {
+			return err
+		}
+		if err := all.startLive(ctx); err != nil {
+			return err
+		}
+		_, err := measure(ctx)
+		return err
+	}}
+}
+
+// scanWindow opens with the first messages, as the programs take different times to notice a table.
+func (s *sourceRun) scanWindow(ctx context.Context) (sample, error) {
+	early, err := s.awaitStored(ctx, s.topics, 1)
+	if err != nil {
+		return nil, err
+	}
+	began, before := time.Now(), s.cpu()
+	if err := s.awaitRows(ctx, s.records); err != nil {
+		return nil, err
+	}
+	measured := throughput(s.records-early, time.Since(began), s.cpu()-before, s.peakMB())
+	_, err = s.check(ctx, 0, s.records, nil)
+	return measured, err
+}

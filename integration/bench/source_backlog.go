@@ -1,0 +1,222 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"cqlflow/integration/servers"
+)
+
+// window times the publishing of an instalment: from the call of open until the broker has the last message. Merging
+// goes on after that, on the later replicas' copies, so on a cluster it lasts until every process has run out of work.
+func (s *sourceRun) window(ctx context.Context, next instalment, open func() error) (sample, error) {
+	before, began := s.cpu(), time.Now()
+	if err := open(); err != nil {
+		return nil, err
+	}
+	err := s.awaitRows(ctx, next.rows())
+	ended := time.Now()
+	if err == nil && len(s.processes) > 1 {
+		ended, err = s.awaitSpent(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	measured := throughput(next.rows(), ended.Sub(began), s.cpu()-before, s.peakMB())
+	size, err := s.check(ctx, next.first, next.end, nil)
+	measured[bandwidth] = float64(size) / 1e6 / ended.Sub(began).Seconds()
+	return measured, err
+}
+
+// awaitSpent waits until no segment is left and the processes are idle, and returns when they were last at work.
+func (s *sourceRun) awaitSpent(ctx context.Context) (busy time.Time, err error) {
+	const step, calm = 100 * time.Millisecond, time.Second
+	ctx, cancel := context.WithTimeout(ctx, sourcePatience)
+	defer cancel()
+	busy, used := time.Now(), s.cpu()
+	err = await(ctx, "the other replicas' copies", step, func() (bool, error) {
+		before := used
+		if used = s.cpu(); used-before > step/4 {
+			busy = time.Now()
+		}
+		for node := range s.homes {
+			if len(segmentIndexes(s.cdcRaw(node))) > 0 {
+				return false, s.alive()
+			}
+		}
+		return time.Since(busy) > calm, s.alive()
+	})
+	return busy, err
+}
+
+// draining is a program that keeps running, and is handed the next instalment in each round. Those that the rounds
+// leave over come first, and warm it up.
+func (t *sourceTables) draining(program sourceProgram, log []instalment) contender {
+	s := &sourceRun{sourceTables: t, sourceProgram: program}
+	measure := func(ctx context.Context) (sample, error) {
+		next := log[0]
+		log = log[1:]
+		return s.window(ctx, next, func() error {
+			if err := s.feed(next); err != nil || len(s.processes) > 0 {
+				return err
+			}
+			return s.start(ctx)
+		})
+	}
+	return contender{name: program.name, measure: measure, stop: s.close, start: func(ctx context.Context) error {
+		err := s.prepare(ctx)
+		for err == nil && len(log) > t.repeats {
+			_, err = measure(ctx)
+		}
+		return err
+	}}
+}
+
+// starting is a program that is started anew on the same backlog in each round.
+func (t *sourceTables) starting(program sourceProgram, backlog instalment) contender {
+	return contender{name: program.name, measure: func(ctx context.Context) (sample, error) {
+		s := &sourceRun{sourceTables: t, sourceProgram: program}
+		defer s.close()
+		if err := s.prepare(ctx); err != nil {
+			return nil, err
+		}
+		var toFirst time.Duration
+		measured, err := s.window(ctx, backlog, func() error {
+			if err := s.feed(backlog); err != nil {
+				return err
+			}
+			if err := s.start(ctx); err != nil {
+				return err
+			}
+			_, err := s.awaitStored(ctx, s.topics, 1)
+			toFirst = time.Since(s.processes[0].began)
+			return err
+		})
+		return sample{firstOut: toFirst.Seconds(), memory: measured[memory]}, err
+	}}
+}
+
+// sourceOnNode sets a section up on the single node.
+func (l *lab) sourceOnNode(ctx context.Context, shape sourceShape, cdc bool) (*sourceTables, []sourceBroker, error) {
+	node, err := l.sourceNode(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	brokers, err := l.sourceBrokers(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := l.newSourceTables(ctx, node, shape, cdc)
+	return t, brokers, err
+}
+
+// sourceRivals are cqlflow and, on Kafka, Debezium.
+func sourceRivals(broker sourceBroker, as func(sourceProgram) contender) []contender {
+	rivals := []contender{as(sourceCqlflow(broker))}
+	if _, onKafka := broker.(*sourceKafka); onKafka {
+		rivals = append(rivals, as(debeziumProgram(broker)))
+	}
+	return rivals
+}
+
+// sourceBacklog writes one log for all of its measurements, as that takes longer than to publish it.
+func sourceBacklog(ctx context.Context, l *lab, r *result) error {
+	t, brokers, err := l.sourceOnNode(ctx, sourceEvents, true)
+	if err != nil {
+		return err
+	}
+	unit := l.records / 2
+	log, err := t.writeLog(ctx, slices.Repeat([]int{unit}, max(10, 3*(l.repeats+1)))...)
+	if err != nil {
+		return err
+	}
+	var rounds []instalment
+	for three := range slices.Chunk(log[:3*(l.repeats+1)], 3) {
+		rounds = append(rounds, joinInstalments(three))
+	}
+	for _, broker := range brokers {
+		workload := fmt.Sprint("change, ", broker)
+		rivals := sourceRivals(broker, func(p sourceProgram) contender { return t.draining(p, rounds) })
+		l.compare(ctx, r, workload, append(rivals, t.bareProducer(broker, 3*unit))...)
+		peer := debeziumAcross(r, "change, Kafka", workload)
+		r.timesBetter(workload, rate, peer, 4)
+		r.timesBetter(workload, cpuCost, peer, 6)
+	}
+	for _, broker := range brokers {
+		once, tenfold := fmt.Sprint("start on a backlog, ", broker), fmt.Sprint("start on 10x, ", broker)
+		l.compare(ctx, r, once, sourceRivals(broker, func(p sourceProgram) contender { return t.starting(p, log[0]) })...)
+		l.compare(ctx, r, tenfold, t.starting(sourceCqlflow(broker), joinInstalments(log[:10])))
+		r.atMost(once, firstOut, 1)
+		r.atMost(once, memory, 100)
+		r.atMost(tenfold, memory, 100)
+		r.asGoodAs(tenfold, memory, once)
+	}
+	r.note("A round is %d changes, each to a row of its own. A start has %d waiting, or ten times that. "+
+		"MB/s counts keys and values. Debezium is %s.", 3*unit, unit, servers.DebeziumVersion)
+	return nil
+}
+
+// sourceVariety measures cqlflow alone on other work.
+func sourceVariety(ctx context.Context, l *lab, r *result) error {
+	large, many := sourceEvents, sourceEvents
+	large.noteBytes, large.perRequest, many.tables = 100_000, 1, 200
+	for _, work := range []struct {
+		name     string
+		shape    sourceShape
+		rows     int
+		settings []string
+	}{
+		{"content: row", sourceEvents, l.records / 10, []string{"cdc.content: row"}},
+		{"125 columns", sourceWide(125), l.records / 20, nil},
+		{"100 KB values", large, l.records / 200, nil},
+		{"200 tables", many, l.records / 2, nil},
+	} {
+		if !l.wanted(work.name+", Kafka", ours) && !l.wanted(work.name+", Pulsar", ours) {
+			continue
+		}
+		t, brokers, err := l.sourceOnNode(ctx, work.shape, true)
+		if err != nil {
+			return err
+		}
+		log, err := t.writeLog(ctx, slices.Repeat([]int{work.rows}, l.repeats+1)...)
+		if err != nil {
+			return err
+		}
+		for _, broker := range brokers {
+			l.compare(ctx, r, fmt.Sprint(work.name, ", ", broker), t.draining(sourceCqlflow(broker, work.settings...), log))
+		}
+		l.endSection()
+	}
+	r.note("A round is %d rows read back, %d wide ones, %d large ones, or %d spread over the tables, which have a topic each.",
+		l.records/10, l.records/20, l.records/200, l.records/2)
+	return nil
+}
+
+func sourceMerge(ctx context.Context, l *lab, r *result) error {
+	nodes, err := l.cluster(ctx)
+	if err != nil {
+		return err
+	}
+	brokers, err := l.sourceBrokers(ctx)
+	if err != nil {
+		return err
+	}
+	t, err := l.newSourceTables(ctx, nodes, sourceEvents, true)
+	if err != nil {
+		return err
+	}
+	// The mergers start on one row, as a partition that changes hands while they join may repeat what is in flight.
+	rows := l.records / 4
+	log, err := t.writeLog(ctx, append([]int{1, rows / 4}, slices.Repeat([]int{rows}, l.repeats)...)...)
+	if err != nil {
+		return err
+	}
+	for _, broker := range brokers {
+		l.compare(ctx, r, fmt.Sprint("dedup: merge, ", broker), t.draining(sourceCqlflow(broker, "cdc.dedup: merge"), log))
+	}
+	r.note("A round is %d changes, each in three logs, and each found exactly once in the topic. "+
+		"CPU is that of all three processes, and RSS that of the largest.", rows)
+	return nil
+}

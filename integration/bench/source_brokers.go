@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+	pulsarlog "github.com/apache/pulsar-client-go/pulsar/log"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"cqlflow/integration/servers"
+)
+
+// A sourceBroker is where a source publishes, seen through a plain client. Its topics have one partition.
+type sourceBroker interface {
+	fmt.Stringer
+	address() string
+	// settings are cqlflow's keys for it.
+	settings() []string
+	create(ctx context.Context, topics []string) error
+	// remove deletes what it can of some topics, which need not exist.
+	remove(topics []string)
+	// stored counts the messages that the topics have been given, without reading any.
+	stored(ctx context.Context, topics []string) (int, error)
+	// read goes on from where it last stopped in a topic, for as long as visit wants more.
+	read(ctx context.Context, topic string, visit func(key, value []byte) (more bool)) error
+}
+
+// sourceBrokers returns Kafka and then Pulsar.
+func (l *lab) sourceBrokers(ctx context.Context) ([]sourceBroker, error) {
+	kafkaServer, err := l.kafka(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kafkaClient, err := kgo.NewClient(kgo.SeedBrokers(kafkaServer.Address))
+	if err != nil {
+		return nil, err
+	}
+	l.atEnd(kafkaClient.Close)
+	pulsarServer, err := l.pulsar(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pulsarClient, err := pulsar.NewClient(pulsar.ClientOptions{URL: pulsarServer.ServiceURL, Logger: pulsarlog.DefaultNopLogger()})
+	if err != nil {
+		return nil, err
+	}
+	l.atEnd(pulsarClient.Close)
+	return []sourceBroker{&sourceKafka{kafkaServer, kadm.NewClient(kafkaClient), map[string]int64{}}, &sourcePulsar{pulsarServer, pulsarClient}}, nil
+}
+
+type sourceKafka struct {
+	server *servers.Kafka
+	admin  *kadm.Client
+	next   map[string]int64 // to read, by topic
+}
+
+func (k *sourceKafka) String() string     { return "Kafka" }
+func (k *sourceKafka) address() string    { return k.server.Address }
+func (k *sourceKafka) settings() []string { return []string{"kafka.bootstrap.servers: " + k.address()} }
+
+func (k *sourceKafka) create(ctx context.Context, topics []string) error {
+	created, err := k.admin.CreateTopics(ctx, 1, 1, nil, topics...)
+	if err := errors.Join(err, created.Error()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sourcePatience)
+	defer cancel()
+	return await(ctx, "new topics to have a leader", sourcePoll, func() (bool, error) {
+		ends, err := k.admin.ListEndOffsets(ctx, topics...)
+		return err == nil && ends.Error() == nil && len(ends) == len(topics), nil
+	})
+}
+
+func (k *sourceKafka) remove(topics []string) {
+	_, err := k.admin.DeleteTopics(context.Background(), topics...)
+	warn(err)
+}
+
+func (k *sourceKafka) stored(ctx context.Context, topics []string) (count int, err error) {
+	ends, err := k.admin.ListEndOffsets(ctx, topics...)
+	ends.Each(func(end kadm.ListedOffset) { count += int(end.Offset) })
+	return count, errors.Join(err, ends.Error())
+}
+
+func (k *sourceKafka) read(ctx context.Context, topic string, visit func(key, value []byte) bool) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(k.address()), kgo.FetchMaxPartitionBytes(8<<20),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(k.next[topic])}}))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return err
+		}
+		for record := range fetches.RecordsAll() {
+			if !visit(record.Key, record.Value) {
+				k.next[topic] = record.Offset + 1
+				return nil
+			}
+		}
+	}
+}
+
+type sourcePulsar struct {
+	server *servers.Pulsar
+	client pulsar.Client
+}
+
+const sourceSubscription = "check"
+
+func (p *sourcePulsar) String() string  { return "Pulsar" }
+func (p *sourcePulsar) address() string { return p.server.ServiceURL }
+func (p *sourcePulsar) settings() []string {
+	return []string{"pulsar.serviceUrl: " + p.address(), "pulsar.adminUrl: " + p.server.AdminURL}
+}
+
+// ask sends the admin API a request about a topic.
+func (p *sourcePulsar) ask(ctx context.Context, method, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, p.server.AdminURL+"/admin/v2/persistent/public/default/"+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s %s: %s: %.200s", method, path, response.Status, body)
+	}
+	return body, err
+}
+
+func (p *sourcePulsar) subscribe(topic string) (pulsar.Consumer, error) {
+	return p.client.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: sourceSubscription,
+		SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, ReceiverQueueSize: 10_000, AckWithResponse: true})
+}
+
+// create subscribes, which makes a topic and keeps its messages.
+func (p *sourcePulsar) create(_ context.Context, topics []string) error {
+	for _, topic := range topics {
+		consumer, err := p.subscribe(topic)
+		if err != nil {
+			return err
+		}
+		consumer.Close()
+	}
+	return nil
+}
+
+func (p *sourcePulsar) remove(topics []string) {
+	for _, topic := range topics {
+		_, _ = p.ask(context.Background(), http.MethodDelete, topic+"?force=true")
+	}
+}
+
+func (p *sourcePulsar) stored(ctx context.Context, topics []string) (count int, err error) {
+	for _, topic := range topics {
+		var stats struct{ MsgInCounter int }
+		body, err := p.ask(ctx, http.MethodGet, topic+"/stats?subscriptionBacklogSize=false")
+		if err == nil {
+			err = json.Unmarshal(body, &stats)
+		}
+		if err != nil {
+			return 0, err
+		}
+		count += stats.MsgInCounter
+	}
+	return count, nil
+}
+
+func (p *sourcePulsar) read(ctx context.Context, topic string, visit func(key, value []byte) bool) error {
+	consumer, err := p.subscribe(topic)
+	if err != nil {
+		return err
+	}
+	defer consumer.Close()
+	for {
+		message, err := consumer.Receive(ctx)
+		if err != nil {
+			return err
+		}
+		if !visit([]byte(message.Key()), message.Payload()) {
+			return consumer.AckCumulative(message)
+		}
+	}
+}
