@@ -38,12 +38,12 @@ func debeziumProgram(kafka sourceBroker, properties ...string) sourceProgram {
 }
 
 // debeziumAcross lets a workload on Pulsar be judged by what Debezium did on Kafka, and returns the contender's name.
-func debeziumAcross(r *result, onKafka, workload string) string {
-	if workload == onKafka {
+func debeziumAcross(r *result, measuredOn, workload string) string {
+	if workload == measuredOn {
 		return debezium
 	}
 	const name = debezium + ", to Kafka"
-	if measured := r.find(onKafka, debezium); measured != nil && r.find(workload, ours) != nil {
+	if measured := r.find(measuredOn, debezium); measured != nil && r.find(workload, ours) != nil {
 		copied := r.row(workload, name)
 		copied.Samples, copied.Failure = measured.Samples, measured.Failure
 	}

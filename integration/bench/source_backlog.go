@@ -115,7 +115,7 @@ func (l *lab) sourceOnNode(ctx context.Context, shape sourceShape, cdc bool) (*s
 // sourceRivals are cqlflow and, on Kafka, Debezium.
 func sourceRivals(broker sourceBroker, as func(sourceProgram) contender) []contender {
 	rivals := []contender{as(sourceCqlflow(broker))}
-	if _, onKafka := broker.(*sourceKafka); onKafka {
+	if _, isKafka := broker.(*sourceKafka); isKafka {
 		rivals = append(rivals, as(debeziumProgram(broker)))
 	}
 	return rivals
