@@ -37,15 +37,14 @@ func debeziumProgram(kafka sourceBroker, properties ...string) sourceProgram {
 	}}
 }
 
-// debeziumAcross lets a workload on Pulsar be judged by what Debezium did on Kafka, and returns the contender's name.
-func debeziumAcross(r *result, measuredOn, workload string) string {
-	if workload == measuredOn {
-		return debezium
-	}
-	const name = debezium + ", to Kafka"
-	if measured := r.find(measuredOn, debezium); measured != nil && r.find(workload, ours) != nil {
-		copied := r.row(workload, name)
+// debeziumTarget wants cqlflow to do some times better than Debezium on both brokers, whose workloads are a label and
+// the broker's name. On Pulsar that is by what Debezium did on Kafka.
+func debeziumTarget(r *result, label string, m metric, times float64) {
+	const across = debezium + ", to Kafka"
+	if measured := r.find(label+onKafka, debezium); measured != nil && r.find(label+onPulsar, ours) != nil {
+		copied := r.row(label+onPulsar, across)
 		copied.Samples, copied.Failure = measured.Samples, measured.Failure
 	}
-	return name
+	r.timesBetter(label+onKafka, m, debezium, times)
+	r.timesBetter(label+onPulsar, m, across, times)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -23,21 +22,13 @@ func sourceBackfill(ctx context.Context, l *lab, r *result) error {
 	if err := t.discardLog(ctx); err != nil {
 		return err
 	}
-	kafka := brokers[0]
-	for _, broker := range brokers {
-		rivals := []contender{t.scanning(sourceCqlflow(broker, "cdc.backfill: true"))}
-		if broker == kafka {
-			rivals = append(rivals, t.scanning(debeziumProgram(kafka, "snapshot.mode=always", "snapshot.scan.interval.ms=250")))
-		}
-		for _, table := range t.tables {
-			if err := t.exec(ctx, "ALTER TABLE "+table+" WITH cdc = false"); err != nil {
-				return err
-			}
-		}
-		workload := fmt.Sprint("backfill, ", broker)
-		l.compare(ctx, r, workload, rivals...)
-		r.timesBetter(workload, rate, debeziumAcross(r, "backfill, Kafka", workload), 1.5)
-	}
+	const label = "Backfill to "
+	kafka, pulsar := brokers[0], brokers[1]
+	l.compare(ctx, r, "",
+		t.scanning(sourceCqlflow(kafka, "cdc.backfill: true")).labelled(label, kafka),
+		t.scanning(debeziumProgram(kafka, "snapshot.mode=always", "snapshot.scan.interval.ms=250")).labelled(label, kafka),
+		t.scanning(sourceCqlflow(pulsar, "cdc.backfill: true")).labelled(label, pulsar))
+	debeziumTarget(r, label, rate, 1.5)
 	r.note("A table of %d rows, timed from its first message to its last. cqlflow sends `change` messages, with write times.", l.records)
 	return nil
 }

@@ -112,13 +112,10 @@ func (l *lab) sourceOnNode(ctx context.Context, shape sourceShape, cdc bool) (*s
 	return t, brokers, err
 }
 
-// sourceRivals are cqlflow and, on Kafka, Debezium.
-func sourceRivals(broker sourceBroker, as func(sourceProgram) contender) []contender {
-	rivals := []contender{as(sourceCqlflow(broker))}
-	if _, isKafka := broker.(*sourceKafka); isKafka {
-		rivals = append(rivals, as(debeziumProgram(broker)))
-	}
-	return rivals
+// labelled gives a contender a workload that ends with its broker's name.
+func (c contender) labelled(label string, broker sourceBroker) contender {
+	c.workload = label + broker.String()
+	return c
 }
 
 // sourceBacklog writes one log for all of its measurements, as that takes longer than to publish it.
@@ -136,24 +133,33 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 	for three := range slices.Chunk(log[:3*(l.repeats+1)], 3) {
 		rounds = append(rounds, joinInstalments(three))
 	}
+	const warm, once, tenfold = "Source to ", "Start on a backlog, ", "Start on 10x, "
+	kafka, pulsar := brokers[0], brokers[1]
+	l.compare(ctx, r, "",
+		t.draining(sourceCqlflow(kafka), rounds).labelled(warm, kafka),
+		t.draining(debeziumProgram(kafka), rounds).labelled(warm, kafka),
+		t.bareProducer(kafka, 3*unit).labelled(warm, kafka),
+		t.draining(sourceCqlflow(pulsar), rounds).labelled(warm, pulsar),
+		t.bareProducer(pulsar, 3*unit).labelled(warm, pulsar))
+	debeziumTarget(r, warm, rate, 4)
+	debeziumTarget(r, warm, cpuCost, 6)
+
+	l.compare(ctx, r, "",
+		t.starting(sourceCqlflow(kafka), log[0]).labelled(once, kafka),
+		t.starting(debeziumProgram(kafka), log[0]).labelled(once, kafka),
+		t.starting(sourceCqlflow(pulsar), log[0]).labelled(once, pulsar))
 	for _, broker := range brokers {
-		workload := fmt.Sprint("change, ", broker)
-		rivals := sourceRivals(broker, func(p sourceProgram) contender { return t.draining(p, rounds) })
-		l.compare(ctx, r, workload, append(rivals, t.bareProducer(broker, 3*unit))...)
-		peer := debeziumAcross(r, "change, Kafka", workload)
-		r.timesBetter(workload, rate, peer, 4)
-		r.timesBetter(workload, cpuCost, peer, 6)
+		small, large := once+broker.String(), t.starting(sourceCqlflow(broker), joinInstalments(log[:10])).labelled(tenfold, broker)
+		if l.wanted(large.workload, ours) {
+			row := r.row(large.workload, ours)
+			row.attempt(func() error { return row.measure(ctx, large.measure) })
+		}
+		r.atMost(small, firstOut, 1)
+		r.atMost(small, memory, 100)
+		r.atMost(large.workload, memory, 100)
+		r.asGoodAs(large.workload, memory, small)
 	}
-	for _, broker := range brokers {
-		once, tenfold := fmt.Sprint("start on a backlog, ", broker), fmt.Sprint("start on 10x, ", broker)
-		l.compare(ctx, r, once, sourceRivals(broker, func(p sourceProgram) contender { return t.starting(p, log[0]) })...)
-		l.compare(ctx, r, tenfold, t.starting(sourceCqlflow(broker), joinInstalments(log[:10])))
-		r.atMost(once, firstOut, 1)
-		r.atMost(once, memory, 100)
-		r.atMost(tenfold, memory, 100)
-		r.asGoodAs(tenfold, memory, once)
-	}
-	r.note("A round is %d changes, each to a row of its own. A start has %d waiting, or ten times that. "+
+	r.note("A round is %d changes, each to a row of its own. A start has %d waiting or, in one run, ten times that. "+
 		"MB/s counts keys and values. Debezium is %s.", 3*unit, unit, servers.DebeziumVersion)
 	return nil
 }

@@ -60,7 +60,7 @@ type sourceKafka struct {
 	next   map[string]int64 // to read, by topic
 }
 
-func (k *sourceKafka) String() string     { return "Kafka" }
+func (k *sourceKafka) String() string     { return onKafka }
 func (k *sourceKafka) address() string    { return k.server.Address }
 func (k *sourceKafka) settings() []string { return []string{"kafka.bootstrap.servers: " + k.address()} }
 
@@ -116,7 +116,7 @@ type sourcePulsar struct {
 
 const sourceSubscription = "check"
 
-func (p *sourcePulsar) String() string  { return "Pulsar" }
+func (p *sourcePulsar) String() string  { return onPulsar }
 func (p *sourcePulsar) address() string { return p.server.ServiceURL }
 func (p *sourcePulsar) settings() []string {
 	return []string{"pulsar.serviceUrl: " + p.address(), "pulsar.adminUrl: " + p.server.AdminURL}

@@ -24,7 +24,7 @@ type sourceFollower struct {
 
 func (l *lab) sourceFollowers(brokers []sourceBroker) (all []sourceFollower) {
 	for _, broker := range brokers {
-		workload := fmt.Sprint("default, ", broker)
+		workload := fmt.Sprint("Defaults, ", broker)
 		all = append(all, sourceFollower{workload, sourceCqlflow(broker), 150})
 		if broker == brokers[0] {
 			all = append(all, sourceFollower{workload, debeziumProgram(broker), 0})
