@@ -17,6 +17,7 @@ const (
 	entryOverhead = 640
 	// maxSpareRow is the size of the largest row whose storage is kept for reuse.
 	maxSpareRow = 2 << 10
+	maxSpares   = 4000
 )
 
 // admit takes the pending records in order, until one has to wait for the database.
@@ -143,7 +144,8 @@ func (s *sink) queueMapped(e *entry) {
 		}
 		w.entry = e
 		e.writes++
-		e.size += w.row.Size()
+		w.size = w.row.Size()
+		s.buffered += w.size
 		s.batcher.add(w, s.Database.Replicas(w.to.Keyspace, w.row.PartitionKey))
 	}
 	s.mapped = s.mapped[:0]
@@ -189,7 +191,8 @@ func (s *sink) newWrite(d *destination) *write {
 }
 
 func (s *sink) recycle(w *write) {
-	if w.row.Size() <= maxSpareRow {
+	s.buffered -= w.size
+	if w.row.Size() <= maxSpareRow && len(s.spare) < maxSpares {
 		*w = write{row: w.row}
 		s.spare = append(s.spare, w)
 	}

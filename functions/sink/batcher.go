@@ -26,6 +26,7 @@ type write struct {
 	guarded bool   // it may have been applied before with this time
 	turn    uint64 // if not 0, writes with the same turn are sent one after another
 
+	size   int    // charged to the sink's buffer
 	weight int    // its size as the server counts it
 	next   *write // in its group
 }
@@ -70,6 +71,7 @@ func weighStatement(bound mapping.Bound, guarded bool) int {
 
 // A group is the waiting writes of one partition, or one write that goes alone.
 type group struct {
+	lane          *lane
 	first, last   *write
 	partition     uint64
 	count, weight int
@@ -92,7 +94,9 @@ type laneKey struct {
 type batcher struct {
 	maxWrites int
 	lanes     map[laneKey]*lane
-	waiting   queue[*lane]
+	// byAge holds the groups of all lanes, and some that have since left in an older one's batch.
+	byAge  queue[*group]
+	groups int // that are still waiting
 	// turns holds, for each turn that a write has, the writes that wait for it.
 	turns map[uint64][]queuedWrite
 }
@@ -138,7 +142,6 @@ func (b *batcher) enqueue(w *write, replicas any) {
 	if l == nil {
 		l = &lane{laneKey: key, byPartition: map[uint64]*group{}}
 		b.lanes[key] = l
-		b.waiting.push(l)
 	}
 	w.weight, w.next = w.weigh(), nil
 	partition := w.to.hash(w.row.PartitionKey)
@@ -149,19 +152,30 @@ func (b *batcher) enqueue(w *write, replicas any) {
 		g.weight += w.weight
 		return
 	}
-	g := &group{first: w, last: w, partition: partition, count: 1, weight: w.weight}
+	g := &group{lane: l, first: w, last: w, partition: partition, count: 1, weight: w.weight}
 	l.groups.push(g)
+	b.byAge.push(g)
+	b.groups++
 	if shares {
 		l.byPartition[partition] = g
 	}
 }
 
-// next appends the writes of the next request to batch, and returns their replicas. Lanes take turns.
+// sated reports whether taking in more, up to room bytes, would only cost memory: every lane can fill its
+// batches, and the writes are spread over too many partitions for several of each to fit.
+func (b *batcher) sated(room int) bool {
+	const worthwhileGroupBytes = 8 << 10
+	return b.groups > room/worthwhileGroupBytes && b.groups > 2*maxBatchPartitions*len(b.lanes)
+}
+
+// next appends the writes of the next request to batch, and returns their replicas. It starts from the oldest
+// group, which is the one that keeps the most records from being acknowledged.
 func (b *batcher) next(batch []*write) ([]*write, any) {
-	if b.waiting.len() == 0 {
+	if b.groups == 0 {
 		return batch, nil
 	}
-	l := b.waiting.pop()
+	l := b.byAge.front().lane
+	b.groups -= l.groups.len()
 	mixes := l.mixes(l.groups.front())
 	batch, weight := l.takeFront(batch, b.maxWrites)
 	for partitions := 1; mixes && partitions < maxBatchPartitions && l.groups.len() > 0; partitions++ {
@@ -172,10 +186,12 @@ func (b *batcher) next(batch []*write) ([]*write, any) {
 		weight += g.weight
 		batch, _ = l.takeFront(batch, b.maxWrites)
 	}
-	if l.groups.len() > 0 {
-		b.waiting.push(l)
-	} else {
+	b.groups += l.groups.len()
+	if l.groups.len() == 0 {
 		delete(b.lanes, l.laneKey)
+	}
+	for b.byAge.len() > 0 && b.byAge.front().first == nil {
+		b.byAge.pop()
 	}
 	return batch, l.replicas
 }
@@ -199,9 +215,9 @@ func (l *lane) takeFront(batch []*write, maxWrites int) ([]*write, int) {
 	g.weight -= weight
 	if g.first == nil {
 		l.groups.pop()
-		if l.byPartition[g.partition] == g {
-			delete(l.byPartition, g.partition)
-		}
+	}
+	if l.byPartition[g.partition] == g { // or a busy partition would stay at the front for ever
+		delete(l.byPartition, g.partition)
 	}
 	return batch, weight
 }

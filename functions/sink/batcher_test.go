@@ -70,13 +70,74 @@ func TestBatchLimits(t *testing.T) {
 	}
 }
 
+func writeTo(to *destination, partitionKey []byte) *write {
+	return &write{to: to, row: mapping.Row{PartitionKey: partitionKey, Bound: mapping.Bound{Statement: &mapping.Statement{Timed: true}}}}
+}
+
 func TestUnknownReplicasShareNoBatch(t *testing.T) {
 	b, to := newBatcher(32), newDestination(target("notes"))
 	for _, key := range []string{"a", "b", "a", "", ""} {
-		b.add(&write{to: to, row: mapping.Row{PartitionKey: []byte(key), Bound: mapping.Bound{Statement: &mapping.Statement{Timed: true}}}}, nil)
+		b.add(writeTo(to, []byte(key)), nil)
 	}
 	for _, size := range []int{2, 1, 1, 1, 0} {
 		batch, _ := b.next(nil)
 		want(t, "batch size", len(batch), size)
+	}
+}
+
+// A record keeps its place until those before it are written, and its row must not.
+func TestABacklogFillsBatchesOfOnePartition(t *testing.T) {
+	simulate(t, "wide", func(r *rig) {
+		const records, partitions = 8000, 50
+		r.MaxBufferedBytes, r.MaxConcurrentRequests, r.broker.roundSize = 1<<20, 2, 20
+		for i := range records {
+			r.broker.publish(noted(i%partitions, i, "x"))
+		}
+		want(t, "written", r.drain().Written.Load(), records)
+		mutations := 0
+		for _, request := range r.db.sent() {
+			ids := map[int32]bool{}
+			for _, s := range request.statements {
+				ids[s.key.id] = true
+			}
+			mutations += len(ids)
+		}
+		if records/mutations < 18 {
+			t.Errorf("%d records took %d mutations", records, mutations)
+		}
+	})
+}
+
+func TestScatteredWritesSateTheBatcher(t *testing.T) {
+	const room = 800 << 10 // for 100 groups
+	for name, c := range map[string]struct {
+		partitions, lanes int
+		sated             bool
+	}{"scattered": {1000, 1, true}, "clustered": {100, 1, false}, "scattered over many replica sets": {1000, 50, false}} {
+		b, to := newBatcher(32), newDestination(target("notes"))
+		for i := range 1000 {
+			key := binary.BigEndian.AppendUint32(nil, uint32(i%c.partitions))
+			b.add(writeTo(to, key), i%c.lanes)
+		}
+		want(t, name, b.sated(room), c.sated)
+		for b.groups > 0 {
+			b.next(nil)
+		}
+		want(t, name+": groups left", b.groups, 0)
+	}
+}
+
+func TestABusyPartitionStarvesNoOther(t *testing.T) {
+	b, to := newBatcher(2), newDestination(target("notes"))
+	add := func(keys ...string) {
+		for _, key := range keys {
+			b.add(writeTo(to, []byte(key)), nil)
+		}
+	}
+	add("busy", "busy", "busy", "quiet")
+	for _, key := range []string{"busy", "busy", "quiet", "busy"} {
+		batch, _ := b.next(nil)
+		want(t, "partition", string(batch[0].row.PartitionKey), key)
+		add("busy", "busy")
 	}
 }

@@ -54,7 +54,7 @@ func (s *sink) dispatch() {
 		switch {
 		case s.split.len() > 0:
 			a = s.split.pop()
-		case s.batcher.waiting.len() > 0:
+		case s.batcher.groups > 0:
 			a = s.newAttempt()
 			a.writes, a.Replicas = s.batcher.next(a.writes)
 		default:
@@ -63,7 +63,7 @@ func (s *sink) dispatch() {
 		s.active++
 		s.send(a)
 	}
-	s.window.exhausted = s.window.exhausted || s.batcher.waiting.len() > 0
+	s.window.exhausted = s.window.exhausted || s.batcher.groups > 0
 }
 
 func (s *sink) newAttempt() *attempt {

@@ -143,10 +143,14 @@ func (s *sink) nextRound() <-chan round {
 	if len(s.pending.records) > 0 {
 		return nil
 	}
-	if s.stopping() && !s.listening() || !s.stopping() && s.buffered >= s.MaxBufferedBytes {
+	if s.stopping() && !s.listening() || !s.stopping() && s.full() {
 		return nil
 	}
 	return s.intake.rounds
+}
+
+func (s *sink) full() bool {
+	return s.buffered >= s.MaxBufferedBytes || s.batcher.sated(s.MaxBufferedBytes)
 }
 
 func (s *sink) receive(r round) {

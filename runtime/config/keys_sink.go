@@ -18,7 +18,7 @@ var inputKeys = []key{
 var sinkKeys = []key{
 	{name: "maxConcurrentRequests", kind: kindInt, def: "500", min: 1, doc: "Requests in flight; a batch is one"},
 	{name: "maxNumberOfRecordsInBatch", kind: kindInt, def: "32", min: 1, doc: "Most statements in one batch"},
-	{name: "maxBufferedBytes", kind: kindSize, def: "8MiB", min: 1024, max: math.MaxInt, doc: "Bytes of records received and not yet written"},
+	{name: "maxBufferedBytes", kind: kindSize, def: "12MiB", min: 1024, max: math.MaxInt, doc: "Bytes of records received and not yet written"},
 	{name: "ignoreErrors", kind: kindChoice, def: "None", choices: []string{"None", "Driver", "All"},
 		synonyms: map[string]string{"false": "None", "no": "None", "true": "Driver", "yes": "Driver"},
 		doc:      "Which unwritable records are dropped: `Driver`, those the server refuses; `All`, also those that cannot be mapped"},

@@ -35,7 +35,7 @@ func TestDefaults(t *testing.T) {
 			Keyspace: "ks", Table: "tb", Mapping: "id=key", TTL: -1, TTLUnit: time.Second, TimestampUnit: time.Microsecond,
 			NullToUnset: true, DeletesEnabled: true, Formats: c.Sink.Topics["t"][0].Formats,
 		}}}},
-		MaxConcurrentRequests: 500, MaxBatchStatements: 32, MaxBufferedBytes: 8 << 20, MaxErrorRate: 0.9,
+		MaxConcurrentRequests: 500, MaxBatchStatements: 32, MaxBufferedBytes: 12 << 20, MaxErrorRate: 0.9,
 		Retry: functions.Retry{InitialInterval: time.Second, MaxInterval: 30 * time.Second, MaxRetries: -1},
 	})
 }

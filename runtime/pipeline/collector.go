@@ -10,7 +10,7 @@ import (
 // The heap may grow to heapAllowance, or by leastGrowth percent of what is live if that is more. A fixed
 // percentage would either collect a small heap needlessly often, or let a large one double.
 const (
-	heapAllowance = 44 << 20
+	heapAllowance = 48 << 20
 	leastGrowth   = 50
 )
 
