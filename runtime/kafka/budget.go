@@ -41,7 +41,7 @@ func newBudget(settings *config.Kafka) *budget {
 	return &budget{
 		minBytes: clamp(settings.FetchMinBytes, 1, prefetchTarget),
 		maxBytes: max(settings.FetchMaxBytes, 1), maxPartitionBytes: max(settings.PartitionFetchMaxBytes, 1),
-		decompressor: kgo.DefaultDecompressor(), brokers: map[int32]struct{}{},
+		decompressor: decompressor(), brokers: map[int32]struct{}{},
 	}
 }
 

@@ -195,7 +195,7 @@ func (c *Client) scan(ctx context.Context, first *functions.Record, next, end in
 			return err
 		}
 		options := kgo.ProcessFetchPartitionOpts{Offset: next, Topic: tp.topic, Partition: tp.index}
-		partition, after := kgo.ProcessFetchPartition(options, fetched, kgo.DefaultDecompressor(), nil)
+		partition, after := kgo.ProcessFetchPartition(options, fetched, decompressor(), nil)
 		switch {
 		case errors.Is(partition.Err, kerr.OffsetOutOfRange): // retention has overtaken the reading
 			next = unknown

@@ -142,7 +142,7 @@ func (in *intake) fetchError(fetches kgo.Fetches) error {
 		case isNetworkFault(err):
 			in.client.sparse.warn("cannot fetch from Kafka; will try again", "topic", topic, "error", err)
 		case !isPermanent(failure):
-			failure = topicError(topic, "Read", err)
+			failure = cmp.Or(oversizeError(err), topicError(topic, "Read", err))
 		}
 	})
 	return failure

@@ -98,7 +98,7 @@ func (c *Client) isBlank(ctx context.Context, tp topicPartition, info topicInfo,
 			return false, err
 		}
 		options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: c.isolation(), Topic: tp.topic, Partition: tp.index}
-		partition, next := kgo.ProcessFetchPartition(options, fetched, kgo.DefaultDecompressor(), nil)
+		partition, next := kgo.ProcessFetchPartition(options, fetched, decompressor(), nil)
 		switch {
 		case partition.Err != nil:
 			return false, partition.Err
