@@ -272,6 +272,8 @@ func FuzzMapping(f *testing.F) {
 	for _, seed := range []string{
 		"auto", `id=key, "note"="value.a""b", __ttl=value.n`, "id=value.n*2, tags=map(value.l, string(#) + ',')",
 		"id=1, total=round(value.n / 3, 2), day=strftime(meta.publishTime, '%F') // c", "id=let x = value.o; x?.a ?? x['b'][1:]",
+		"mirror", "id=sum(1..9, # ** 2) % 7, note=join(sort(uniq(split(replace('a-b', '-', ','), ','))), toJSON({k: value.o})), __timestamp=meta.eventTime",
+		"id=value.n > 1 and 'a' matches '^a' ? max(value.l) : float('1e9999'), note=string(date('2024-02-29') + duration('1h')) + header.h",
 	} {
 		f.Add(seed, "UPDATE shop.mixed USING TTL ? SET attrs[?] = :id, tags = [?] + tags WHERE id IN (?, 1) IF home.zip > ?")
 	}
