@@ -87,6 +87,10 @@ func (d *destination) compile(ctx context.Context, schema Schema, table *cql.Tab
 	}
 	for _, statement := range plan.Statements() {
 		if _, err := schema.Prepare(ctx, table, statement.CQL); err != nil {
+			if outcomeOf(err) == Stale {
+				// The statement names only what was just read. A node lists a change a moment before it applies it.
+				return nil, nil, &Failure{NotApplied, fmt.Errorf("the schema of %s is changing: %w", d.name(), err)}
+			}
 			refused, err := prepareProblem("mapping", statement.CQL, err)
 			return nil, append(problems, refused...), err
 		}
