@@ -2,7 +2,6 @@ package change
 
 import (
 	"encoding/binary"
-	"math"
 
 	"cqlflow/codec/cql"
 )
@@ -14,22 +13,14 @@ type element struct {
 	data  []byte // a list's element, a map's value or a UDT's field; empty in a set; null if removed
 }
 
-// appendPart appends a part of a collection, tuple or UDT.
-func appendPart(dst, data []byte) []byte {
-	if data == nil {
-		return binary.BigEndian.AppendUint32(dst, math.MaxUint32)
-	}
-	return append(binary.BigEndian.AppendUint32(dst, uint32(len(data))), data...)
-}
-
 // appendElements appends a value of type t that holds these elements, which are in order.
 func appendElements(dst []byte, t *cql.Type, elements []element) []byte {
 	if t.Kind == cql.UDT {
 		for field := range t.Elems {
 			if len(elements) > 0 && elements[0].field == field {
-				dst, elements = appendPart(dst, elements[0].data), elements[1:]
+				dst, elements = cql.AppendPart(dst, elements[0].data), elements[1:]
 			} else {
-				dst = appendPart(dst, nil)
+				dst = cql.AppendPart(dst, nil)
 			}
 		}
 		return dst
@@ -37,10 +28,10 @@ func appendElements(dst []byte, t *cql.Type, elements []element) []byte {
 	dst = binary.BigEndian.AppendUint32(dst, uint32(len(elements)))
 	for _, e := range elements {
 		if t.Kind != cql.List {
-			dst = appendPart(dst, e.path)
+			dst = cql.AppendPart(dst, e.path)
 		}
 		if t.Kind != cql.Set {
-			dst = appendPart(dst, e.data)
+			dst = cql.AppendPart(dst, e.data)
 		}
 	}
 	return dst
@@ -54,7 +45,7 @@ func appendPaths(dst []byte, t *cql.Type, elements []element) []byte {
 			name := t.FieldNames[e.field]
 			dst = append(binary.BigEndian.AppendUint32(dst, uint32(len(name))), name...)
 		} else {
-			dst = appendPart(dst, e.path)
+			dst = cql.AppendPart(dst, e.path)
 		}
 	}
 	return dst

@@ -131,7 +131,7 @@ func (s *sampler) composite(t *cql.Type, timeStep int64) (data []byte) {
 		return sinkBytes(t, &codec.Value{Kind: codec.List, Items: items})
 	case cql.Tuple, cql.UDT:
 		for _, elem := range t.Elems {
-			data = appendPart(data, [][]byte{nil, s.value(elem, timeStep)}[min(s.IntN(4), 1)])
+			data = cql.AppendPart(data, [][]byte{nil, s.value(elem, timeStep)}[min(s.IntN(4), 1)])
 		}
 		return data
 	}

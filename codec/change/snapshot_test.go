@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"testing"
+
+	"cqlflow/codec/cql"
 )
 
 // storedRow has the key (1, 1). Each column is its name, its value as JSON, and for each cell a write time and
@@ -27,7 +29,7 @@ func storedRow(columns ...[]any) []Stored {
 				ttl = number(pair[1].(int))
 			}
 			if t.MultiCell() {
-				time, ttl = appendPart(s.WriteTime, time), appendPart(s.TTL, ttl)
+				time, ttl = cql.AppendPart(s.WriteTime, time), cql.AppendPart(s.TTL, ttl)
 			}
 			s.WriteTime, s.TTL = time, ttl
 		}

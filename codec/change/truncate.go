@@ -123,9 +123,9 @@ func (k *cutter) composite(t *cql.Type, data []byte) []byte {
 	}
 	for parts.Next() {
 		if parts.IsKey() {
-			short = appendPart(short, parts.Data)
+			short = cql.AppendPart(short, parts.Data)
 		} else {
-			short = appendPart(short, k.value(parts.Type, parts.Data))
+			short = cql.AppendPart(short, k.value(parts.Type, parts.Data))
 		}
 	}
 	return short

@@ -119,17 +119,8 @@ func (c *column) keeps(timestamp int64) bool {
 }
 
 // width returns the size of a type that is logged without a length (AbstractType.valueLengthIfFixed).
-// Tinyint, smallint, date and time have a length, though it never varies.
 func width(t *cql.Type) int {
 	switch t.Kind {
-	case cql.Boolean:
-		return 1
-	case cql.Int, cql.Float:
-		return 4
-	case cql.Bigint, cql.Double, cql.Timestamp:
-		return 8
-	case cql.UUID, cql.TimeUUID:
-		return 16
 	case cql.Vector:
 		if element := width(t.Elems[0]); element != variable {
 			return t.Dimension * element
@@ -140,6 +131,10 @@ func width(t *cql.Type) int {
 			return 16
 		case "EmptyType":
 			return 0
+		}
+	default:
+		if size := t.FixedSize(); size > 0 {
+			return size
 		}
 	}
 	return variable

@@ -169,7 +169,7 @@ func (e *composite) appendVector(dst []byte, v *codec.Value) ([]byte, error) {
 	if err := checkArray(v, e.t.Dimension); err != nil {
 		return nil, err
 	}
-	start, sized := len(dst), e.t.fixedSize() == 0
+	start, sized := len(dst), e.t.FixedSize() == 0
 	for i := range v.Items {
 		element, null, err := e.elems[0](e.scratch[:0], &v.Items[i])
 		if err = elementError(len(dst)-start+len(element), null, err); err != nil {

@@ -1,6 +1,7 @@
 package cql
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 )
@@ -152,4 +153,12 @@ func Comparable(t *Type, data []byte) bool {
 
 func isShortest(integer []byte) bool {
 	return len(integer) == 1 || int8(integer[0]) != int8(integer[1])>>7
+}
+
+// AppendPart appends one part of a collection, tuple or UDT. Nil is null.
+func AppendPart(dst, data []byte) []byte {
+	if data == nil {
+		return binary.BigEndian.AppendUint32(dst, math.MaxUint32)
+	}
+	return append(binary.BigEndian.AppendUint32(dst, uint32(len(data))), data...)
 }

@@ -111,9 +111,9 @@ func (t *Type) frozen() *Type {
 	return &c
 }
 
-// fixedSize returns the size of a type that a vector holds without a length before it, or 0.
+// FixedSize returns the size of a type that a vector or the commit log holds without a length before it, or 0.
 // Cassandra leaves tinyint, smallint, date and time out, though their size is fixed too.
-func (t *Type) fixedSize() int {
+func (t *Type) FixedSize() int {
 	switch t.Kind {
 	case Boolean:
 		return 1
@@ -124,7 +124,7 @@ func (t *Type) fixedSize() int {
 	case UUID, TimeUUID:
 		return 16
 	case Vector:
-		return t.Dimension * t.Elems[0].fixedSize()
+		return t.Dimension * t.Elems[0].FixedSize()
 	default:
 		return 0
 	}

@@ -79,8 +79,8 @@ func (r *wireReader) count(t *Type) int {
 // part returns the next part of a composite value of type t, or nil for a null member.
 func (r *wireReader) part(t *Type) []byte {
 	switch {
-	case t.Kind == Vector && t.Elems[0].fixedSize() > 0:
-		return r.take(uint64(t.Elems[0].fixedSize()))
+	case t.Kind == Vector && t.Elems[0].FixedSize() > 0:
+		return r.take(uint64(t.Elems[0].FixedSize()))
 	case t.Kind == Vector:
 		return r.take(r.vint())
 	case (t.Kind == Tuple || t.Kind == UDT) && len(r.data) == 0:

@@ -108,7 +108,7 @@ func join(t *cql.Type, elements []element) (data []byte) {
 			fields[binary.BigEndian.Uint32(e.path)] = e.data
 		}
 		for _, field := range fields {
-			data = appendPart(data, field)
+			data = cql.AppendPart(data, field)
 		}
 		return data
 	}
@@ -118,10 +118,10 @@ func join(t *cql.Type, elements []element) (data []byte) {
 	data = binary.BigEndian.AppendUint32(data, uint32(len(elements)))
 	for _, e := range elements {
 		if t.Kind != cql.List {
-			data = appendPart(data, e.path)
+			data = cql.AppendPart(data, e.path)
 		}
 		if t.Kind != cql.Set {
-			data = appendPart(data, e.data)
+			data = cql.AppendPart(data, e.data)
 		}
 	}
 	return data
@@ -134,13 +134,6 @@ func inOrder(t *cql.Type, elements []element) []element {
 	}
 	slices.SortStableFunc(elements, compare)
 	return slices.CompactFunc(elements, func(a, b element) bool { return compare(a, b) == 0 })
-}
-
-func appendPart(dst, data []byte) []byte {
-	if data == nil {
-		return binary.BigEndian.AppendUint32(dst, math.MaxUint32)
-	}
-	return append(binary.BigEndian.AppendUint32(dst, uint32(len(data))), data...)
 }
 
 func identical(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"cqlflow/codec/cql"
 	"cqlflow/functions"
 	"cqlflow/functions/source"
 	"cqlflow/mapping"
@@ -211,7 +212,7 @@ func TestSource(t *testing.T) {
 
 func TestSpellingsOfOneValueAreEqual(t *testing.T) {
 	r := newRig(t, "(id int PRIMARY KEY, e set<int>, f frozen<set<int>>, n varint, u frozen<place>)")
-	s, cell := &subject{}, func(data ...byte) []byte { return appendPart(nil, data) }
+	s, cell := &subject{}, func(data ...byte) []byte { return cql.AppendPart(nil, data) }
 	one, two, city := cell(0, 0, 0, 1), cell(0, 0, 0, 2), cell('x')
 	for _, c := range []struct {
 		column string

@@ -126,13 +126,3 @@ func gaveUp(err error) error {
 }
 
 func clamp[T ~int | ~int64](value, low, high T) T { return max(low, min(value, high)) }
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -106,7 +106,7 @@ func (co *consumer) run(m *member) error {
 			if !allowed {
 				return gaveUp(cause)
 			}
-			sleep(co.alive, delay)
+			functions.Sleep(co.alive, delay)
 		}
 		found, err := co.findTopics(co.alive)
 		if err != nil {

@@ -113,7 +113,7 @@ func (c *Client) Follow(ctx context.Context, topic string, visit func([]byte)) e
 				return err
 			}
 			c.sparse.warn("cannot fetch from Kafka; will try again", "error", err)
-			sleep(ctx, c.cfg.Sink.Retry.InitialInterval)
+			functions.Sleep(ctx, c.cfg.Sink.Retry.InitialInterval)
 		}
 	}
 }

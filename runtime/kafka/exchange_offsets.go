@@ -51,7 +51,7 @@ func (x *transactedExchange) sendOffsets(ctx context.Context, library *kgo.Clien
 	for {
 		err := x.offerOffsets(ctx, library, m.committer(), marks)
 		passing := isRebalancing(err) || kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions)
-		if !passing || !sleep(ctx, 20*time.Millisecond) {
+		if !passing || !functions.Sleep(ctx, 20*time.Millisecond) {
 			return err
 		}
 	}

@@ -72,7 +72,7 @@ func (m *member) heartbeat(ctx context.Context) error {
 // keepLease sends heartbeats until ctx ends or the lease lapses.
 func (m *member) keepLease(ctx context.Context) error {
 	interval := min(m.client.cfg.Kafka.HeartbeatInterval, m.tenure.session/3, m.tenure.rebalance/3)
-	for sleep(ctx, interval) {
+	for functions.Sleep(ctx, interval) {
 		lease, until := m.tenure.current()
 		if lease == nil {
 			continue

@@ -208,7 +208,7 @@ func (l *ledger) commit(ctx context.Context, c *Client, who func() committer) er
 
 // commitEvery commits until ctx ends, or returns a permanent error.
 func (l *ledger) commitEvery(ctx context.Context, c *Client, who func() committer) error {
-	for sleep(ctx, max(c.cfg.Kafka.CommitInterval, 10*time.Millisecond)) {
+	for functions.Sleep(ctx, max(c.cfg.Kafka.CommitInterval, 10*time.Millisecond)) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := l.commit(attempt, c, who)
 		cancel()

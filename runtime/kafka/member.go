@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"cqlflow/functions"
 )
 
 // discoveryInterval is how often topics are looked at, to find new, grown and deleted ones.
@@ -134,7 +136,7 @@ func (m *member) hasReplaced(found topics) bool {
 }
 
 func (m *member) watchTopics(ctx context.Context) error {
-	for sleep(ctx, discoveryInterval) {
+	for functions.Sleep(ctx, discoveryInterval) {
 		found, err := m.findTopics(ctx)
 		if err != nil {
 			return err

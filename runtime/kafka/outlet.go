@@ -51,7 +51,7 @@ func (c *Client) ensureTopic(ctx context.Context, admin *kadm.Client, spec funct
 			settings, err = topicSettings(ctx, admin, spec.Name)
 		}
 		// A topic that another process has just made takes a moment to reach every broker.
-		for errors.Is(err, kerr.UnknownTopicOrPartition) && sleep(ctx, 100*time.Millisecond) {
+		for errors.Is(err, kerr.UnknownTopicOrPartition) && functions.Sleep(ctx, 100*time.Millisecond) {
 			settings, err = topicSettings(ctx, admin, spec.Name)
 		}
 		return err

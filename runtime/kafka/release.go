@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"cqlflow/functions"
 )
 
 // How long each step of giving partitions up may take.
@@ -46,7 +48,7 @@ func (m *member) flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	for {
-		if err := m.commit(ctx, m.client, m.committer); !isRebalancing(err) || !sleep(ctx, 50*time.Millisecond) {
+		if err := m.commit(ctx, m.client, m.committer); !isRebalancing(err) || !functions.Sleep(ctx, 50*time.Millisecond) {
 			return err
 		}
 	}

@@ -55,7 +55,7 @@ func (r *replay) Advance(ctx context.Context, visit func(*functions.Record) erro
 			return err
 		}
 		// Retention can overtake a reader. Looking again notes the loss, and goes on from the new start.
-		if err = r.read(ctx, behind, visit); !errors.Is(err, kerr.OffsetOutOfRange) || !sleep(ctx, replayPoll) {
+		if err = r.read(ctx, behind, visit); !errors.Is(err, kerr.OffsetOutOfRange) || !functions.Sleep(ctx, replayPoll) {
 			return cmp.Or(ctx.Err(), err)
 		}
 	}
