@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -124,21 +123,7 @@ func (p *sourcePulsar) settings() []string {
 
 // ask sends the admin API a request about a topic.
 func (p *sourcePulsar) ask(ctx context.Context, method, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, p.server.AdminURL+"/admin/v2/persistent/public/default/"+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s %s: %s: %.200s", method, path, response.Status, body)
-	}
-	return body, err
+	return brokerCall(ctx, method, p.server.AdminURL+"/admin/v2/persistent/public/default/"+path)
 }
 
 func (p *sourcePulsar) subscribe(topic string) (pulsar.Consumer, error) {
