@@ -40,7 +40,7 @@ func init() {
 func (l *lab) build(ctx context.Context) error {
 	progress("building cqlflow")
 	l.binary = filepath.Join(l.dir, "cqlflow")
-	args := []string{"build", "-trimpath", "-buildvcs=false", "-o", l.binary}
+	args := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", l.binary}
 	if l.profile {
 		logs, logsErr := filepath.Abs(filepath.Join(l.out, "logs"))
 		source, sourceErr := l.writeFile(".go", fmt.Sprintf(profiler, logs))
