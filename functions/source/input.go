@@ -9,6 +9,12 @@ import (
 	"cqlflow/functions"
 )
 
+// A run of entries ends at so many of them, or at so many bytes of messages.
+const (
+	runEntries = 128
+	runBytes   = 64 << 10
+)
+
 // An input is a log that a source follows, and what it has taken from it and not finished.
 type input struct {
 	log    Log
@@ -42,18 +48,45 @@ func (s *source) follow(ctx context.Context, in *input) error {
 				break
 			}
 		}
-		entry, err := in.log.Next(ctx)
-		if err != nil {
-			if ctx.Err() != nil {
-				break
-			}
+		if err := s.takeRun(ctx, in); err != nil && ctx.Err() == nil {
 			return err
 		}
-		now := time.Now()
-		in.observe(now)
-		s.take(entry, in.ledger.open(entry, now))
 	}
 	return nil
+}
+
+// takeRun waits for an entry, and takes it and those that are ready behind it. What need not wait is
+// published in one call, so a backlog pays for that once in many changes. An error is the log's.
+func (s *source) takeRun(ctx context.Context, in *input) error {
+	entry, err := in.log.Next(ctx)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	in.observe(now)
+	first := in.ledger.open(entry, now) // it holds back the whole run
+	s.locked(func() (failure error) {
+		if failure = s.take(entry, first); failure != nil {
+			return failure
+		}
+		for count := 1; entry.More && count < runEntries && len(s.parcel.data) < runBytes && !in.ledger.full(); count++ {
+			if entry, err = in.log.Next(ctx); err != nil {
+				break
+			}
+			t, before := in.ledger.open(entry, now), *s.parcel
+			if failure = s.take(entry, t); failure != nil {
+				*s.parcel = before // the earlier entries are still good
+				break
+			}
+			t.release(0)
+		}
+		if err := s.send(first); err != nil {
+			return err
+		}
+		first.release(0)
+		return failure
+	})
+	return err
 }
 
 // anyInput reports whether something is true of one of the inputs.

@@ -10,30 +10,24 @@ import (
 	"cqlflow/functions"
 )
 
-// take publishes all of an entry that need not wait, in one call, and puts the rest in lanes.
-func (s *source) take(entry *Entry, t *ticket) {
-	s.locked(func() error {
-		for i := range entry.DDL {
-			if err := s.takeDDL(&entry.DDL[i]); err != nil {
-				return err
-			}
-		}
-		for i := range entry.Updates {
-			if err := s.takeUpdate(&entry.Updates[i], t); err != nil {
-				return fmt.Errorf("%s: %w", entry.Position, err)
-			}
-		}
-		for i := range entry.Changes {
-			if err := s.takeChange(&entry.Changes[i], t); err != nil {
-				return err
-			}
-		}
-		if err := s.send(t); err != nil {
+// take composes all of an entry that need not wait, and puts the rest in lanes.
+func (s *source) take(entry *Entry, t *ticket) error {
+	for i := range entry.DDL {
+		if err := s.takeDDL(&entry.DDL[i]); err != nil {
 			return err
 		}
-		t.release(0)
-		return nil
-	})
+	}
+	for i := range entry.Updates {
+		if err := s.takeUpdate(&entry.Updates[i], t); err != nil {
+			return fmt.Errorf("%s: %w", entry.Position, err)
+		}
+	}
+	for i := range entry.Changes {
+		if err := s.takeChange(&entry.Changes[i], t); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *source) takeDDL(d *DDL) error {

@@ -51,6 +51,8 @@ type Entry struct {
 	// Assignment, unless it is nil, is the one that the entry came under. Once that is lost the entry
 	// comes again, and what still waits of it is not published.
 	Assignment *functions.Assignment
+	// More promises that the next call of Next waits for nothing but the disk.
+	More bool
 }
 
 // A Change is some events of one partition. A table stays the same pointer until its definition changes.

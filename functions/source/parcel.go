@@ -11,8 +11,10 @@ import (
 const (
 	// messageOverhead is about what a broker's client keeps for a message, beside its bytes.
 	messageOverhead = 512
+	// firstParcelBytes is room for an everyday message.
+	firstParcelBytes = 512
 	// keptParcelBytes is the most storage that a parcel keeps for its next use.
-	keptParcelBytes = 16 << 10
+	keptParcelBytes = 1 << 20
 )
 
 // A parcel is the messages of one call to Publish, and their storage.
@@ -32,7 +34,7 @@ func (s *source) newParcel() *parcel {
 	if p, ok := s.parcels.Get().(*parcel); ok {
 		return p
 	}
-	p := &parcel{data: make([]byte, 0, 512)}
+	p := &parcel{data: make([]byte, 0, firstParcelBytes)}
 	p.done = func(err error) { s.delivered(p, err) }
 	return p
 }
@@ -77,7 +79,8 @@ func (s *source) delivered(p *parcel, err error) {
 		r.Published.Add(1)
 	}
 	p.ticket.release(p.size)
-	if p.size <= keptParcelBytes {
+	// Spare room counts as held, so large parcels are not kept for small calls.
+	if p.size <= keptParcelBytes && cap(p.data) <= 4*max(len(p.data), firstParcelBytes) {
 		p.messages, p.data, p.headers, p.routes = p.messages[:0], p.data[:0], p.headers[:0], p.routes[:0]
 		s.parcels.Put(p)
 	}

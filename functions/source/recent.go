@@ -12,7 +12,9 @@ const recentRows = 1 << 17
 // recent remembers the newest write time that was sent for each of the rows that changed lately. A
 // row takes the place of whichever had its slot, so a late change can go unmarked.
 type recent struct {
-	hash  maphash.Hash
+	seed maphash.Seed
+	// wiped is the newest time of any partition's deletion. Later changes are spared a look for their own.
+	wiped int64
 	slots [recentRows]struct {
 		hash uint64
 		time int64
@@ -21,23 +23,24 @@ type recent struct {
 
 // note records a change that is being sent, and reports whether a newer one went before it.
 func (r *recent) note(stream uint64, e *change.Event) (late bool) {
-	r.hash.Reset()
-	maphash.WriteComparable(&r.hash, stream)
-	r.write(e.PartitionKey)
-	partition := r.hash.Sum64()
-	late = r.newer(partition, e.Time, e.Op == change.DeletePartition)
+	hash := r.extend(stream, e.PartitionKey)
+	if e.Op == change.DeletePartition {
+		r.wiped = max(r.wiped, e.Time)
+		return r.newer(hash, e.Time, true)
+	}
+	late = e.Time < r.wiped && r.newer(hash, e.Time, false)
 	if isWide(e) {
 		return late
 	}
 	for _, value := range e.Key {
-		r.write(value)
+		hash = r.extend(hash, value)
 	}
-	return r.newer(r.hash.Sum64(), e.Time, true) || late
+	return r.newer(hash, e.Time, true) || late
 }
 
-func (r *recent) write(value []byte) {
-	maphash.WriteComparable(&r.hash, len(value))
-	_, _ = r.hash.Write(value) // it never fails
+func (r *recent) extend(hash uint64, value []byte) uint64 {
+	const odd = 0x9e3779b97f4a7c15 // so that the order of the values counts
+	return hash*odd + maphash.Bytes(r.seed, value)
 }
 
 func (r *recent) newer(hash uint64, time int64, record bool) bool {

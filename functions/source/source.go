@@ -55,7 +55,7 @@ type Options struct {
 }
 
 // A source takes entries from each log on one goroutine. A change that needs nothing more is published
-// there and then. One that needs a read, or waits to be netted, joins its partition's lane, as do
+// with its run of entries. One that needs a read, or waits to be netted, joins its partition's lane, as do
 // all that follow it in that partition until the lane is empty.
 type source struct {
 	Options
@@ -96,7 +96,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	o.Stats.input.Store(s.inputs[0])
 	defer o.Stats.input.Store(nil)
-	s.touched.seed = maphash.MakeSeed()
+	s.touched.seed, s.recent.seed = maphash.MakeSeed(), maphash.MakeSeed()
 	s.catalog, s.parcel = newCatalog(&s.Settings, o.Logger), s.newParcel()
 	s.work, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	intake, stopIntake := context.WithCancel(ctx)

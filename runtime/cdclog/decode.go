@@ -130,8 +130,13 @@ func isUnderCDC(u *commitlog.Update, table commitlog.TableRow) bool {
 	return table.CDC && u.Newest() >= table.Timestamp
 }
 
+// errPromised puts off a wait until the next call of Next, as the last entry said More.
+var errPromised = errors.New("an entry is owed at once")
+
 func (l *Log) askNode(ctx context.Context) error {
-	l.caughtUp.Store(false)
+	if l.caughtUp.Store(false); l.entry.More {
+		return errPromised
+	}
 	if l.inquiry.pending == nil {
 		if err := l.pause(ctx, time.Until(l.inquiry.next)); err != nil {
 			return err

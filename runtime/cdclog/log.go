@@ -78,18 +78,21 @@ func (l *Log) Next(ctx context.Context) (*source.Entry, error) {
 		case err != nil:
 		case s == nil:
 			if passed = 0; l.reachedEnd() {
-				return l.emit(), nil
+				return l.emit(false), nil
 			}
 			err = l.idle(ctx)
 		case s.err != nil:
 			if err = l.handleEnd(s); err == nil {
-				return l.emit(), nil
+				return l.emit(false), nil
 			}
 		default:
 			err = l.handleEntry(ctx, s)
 			if err == nil && (len(l.entry.Updates) > 0 || len(l.announcer.ddl) > 0 || passed >= progressEvery) {
 				l.caughtUp.Store(false)
-				return l.emit(), nil
+				return l.emit(true), nil // at worst, progress follows
+			}
+			if errors.Is(err, errPromised) {
+				return l.emit(false), nil
 			}
 		}
 		if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
@@ -99,8 +102,9 @@ func (l *Log) Next(ctx context.Context) (*source.Entry, error) {
 	return nil, l.failure
 }
 
-func (l *Log) emit() *source.Entry {
+func (l *Log) emit(more bool) *source.Entry {
 	l.position.Serial++
+	l.entry.More = more
 	l.entry.Position, l.entry.DDL, l.announcer.ddl = l.position, l.announcer.ddl, nil
 	if len(l.entry.DDL) > 0 {
 		l.ledger.noteAnnounced(l.position.Serial, maps.Clone(l.announcer.tables))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"cqlflow/functions"
 )
@@ -32,9 +33,10 @@ type Window struct {
 
 // A Call is one call of Publish.
 type Call struct {
-	window     *Window
-	cost, left int
-	done       func(error)
+	window *Window
+	cost   int
+	left   atomic.Int64
+	done   func(error)
 }
 
 // NewWindow returns a window for about limit bytes of memory.
@@ -58,7 +60,8 @@ func (w *Window) Admit(ctx context.Context, messages []functions.Outgoing, done 
 	if w.refusal != nil {
 		return nil, w.refusal
 	}
-	call := &Call{window: w, left: len(messages), done: done}
+	call := &Call{window: w, done: done}
+	call.left.Store(int64(len(messages)))
 	for i := range messages {
 		call.cost += 2*Size(&messages[i]) + messageOverhead // the caller's copy, and the one on its way
 	}
@@ -97,16 +100,15 @@ func (w *Window) await(ctx context.Context, ready func() bool) error {
 
 // Stored counts messages that the broker has acknowledged, and calls done after the last.
 func (c *Call) Stored(messages int) {
+	if c.left.Add(int64(-messages)) != 0 {
+		return
+	}
 	w := c.window
 	w.mu.Lock()
 	_, open := w.open[c]
-	c.left -= messages
-	last := open && c.left == 0
-	if last {
-		delete(w.open, c)
-	}
+	delete(w.open, c)
 	w.mu.Unlock()
-	if last {
+	if open {
 		c.finish(nil)
 	}
 }

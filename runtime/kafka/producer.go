@@ -16,14 +16,6 @@ import (
 	"cqlflow/mapping"
 )
 
-var compressions = map[string]kgo.CompressionCodec{
-	"none":   kgo.NoCompression(),
-	"gzip":   kgo.GzipCompression(),
-	"snappy": kgo.SnappyCompression(),
-	"lz4":    kgo.Lz4Compression(),
-	"zstd":   kgo.ZstdCompression(),
-}
-
 // A producer publishes dead letters. franz-go's defaults make it idempotent, have it wait for all
 // replicas, and retry without limit.
 type producer struct {
@@ -42,7 +34,7 @@ func (c *Client) NewProducer(ctx context.Context, topic string) (functions.Produ
 	client, err := c.open(settings.Producer,
 		kgo.DefaultProduceTopic(topic),
 		kgo.ProducerBatchMaxBytes(int32(rules.maxBytes)),
-		kgo.ProducerBatchCompression(compressions[settings.Compression]),
+		compression(settings.Compression),
 		kgo.ProducerLinger(min(settings.Linger, time.Minute)),
 		kgo.MaxBufferedRecords(math.MaxInt32), // the function bounds what it has not acknowledged
 		kgo.UnknownTopicRetries(30),           // a new topic takes a moment to reach every broker

@@ -31,6 +31,8 @@ type publisher struct {
 	topics   sync.Map // of *outlet by name, which the library's goroutines read too
 	send     func([]record, *inflight.Call)
 	ended    chan struct{}
+	// spareRooms has those of calls that are done.
+	spareRooms sync.Pool
 	// fillsTopics lets a message be as large as its topic is known to take, whatever max.request.size is.
 	fillsTopics bool
 }
@@ -102,7 +104,7 @@ func (p *publisher) open(options ...kgo.Opt) (*kgo.Client, error) {
 	return p.client.open(settings.Producer, append(options,
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(byPartitionKey)),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(p.maxBytes(topic)) }),
-		kgo.ProducerBatchCompression(compressions[settings.Compression]),
+		compression(settings.Compression),
 		kgo.ProducerLinger(min(settings.Linger, time.Minute)),
 		kgo.MaxBufferedRecords(math.MaxInt32), // the window is the bound
 		kgo.UnknownTopicRetries(30),           // a new topic takes a moment to reach every broker
@@ -136,27 +138,52 @@ func byPartitionKey(topic string) func(*kgo.Record, int) int {
 
 // Publish implements functions.Publisher.
 func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, done func(error)) error {
-	records := make([]record, len(messages))
+	room := p.roomFor(messages)
 	for i := range messages {
-		if err := p.fill(ctx, &records[i], &messages[i]); err != nil {
+		if err := p.fill(ctx, &room.records[i], &messages[i]); err != nil {
 			return p.window.Refuse(ctx, err)
 		}
 	}
-	call, err := p.window.Admit(ctx, messages, done)
+	records := room.records
+	call, err := p.window.Admit(ctx, messages, func(err error) {
+		if done(err); err == nil {
+			p.spareRooms.Put(room)
+		}
+	})
 	if err == nil && len(records) > 0 {
 		p.send(records, call)
 	}
 	return err
 }
 
+// A room holds the records of one call. Using it again leaves a source next to no garbage to collect.
+type room struct {
+	records []record
+	headers []kgo.RecordHeader
+}
+
+// roomFor returns a record for each message, with its headers and the time.
+func (p *publisher) roomFor(messages []functions.Outgoing) *room {
+	r, _ := p.spareRooms.Get().(*room)
+	if r == nil || cap(r.records) > 4*len(messages) { // the window does not count spare room
+		r = new(room)
+	}
+	r.records, r.headers = slices.Grow(r.records[:0], len(messages)), r.headers[:0]
+	now := time.Now()
+	for i := range messages {
+		first := len(r.headers)
+		for _, h := range messages[i].Headers {
+			r.headers = append(r.headers, kgo.RecordHeader{Key: h.Name, Value: h.Value})
+		}
+		r.records = append(r.records, record{Record: kgo.Record{Timestamp: now, Headers: slices.Clip(r.headers[first:])}})
+	}
+	return r
+}
+
 func (p *publisher) fill(ctx context.Context, r *record, m *functions.Outgoing) error {
 	to := m.Topic.(*outlet)
 	r.route = route{p.window.Life(), m.PartitionKey}
-	r.Record = kgo.Record{Topic: to.name, Key: m.Key, Value: m.Value, Context: &r.route}
-	r.Headers = slices.Grow(r.Headers, len(m.Headers))
-	for _, h := range m.Headers {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: h.Name, Value: h.Value})
-	}
+	r.Topic, r.Key, r.Value, r.Context = to.name, m.Key, m.Value, &r.route
 	if inflight.Size(m)+leastBatchOverhead > to.maxBytes {
 		return p.explain(to.name, kerr.MessageTooLarge)
 	}
