@@ -22,8 +22,9 @@ type job struct {
 	retrying    int
 	outstanding int // rows that the source has, and the broker has not
 
-	// largestRow is the size of the largest row lately, or 0 before the first. It needs no lock.
-	largestRow atomic.Int64
+	// largestRow is the size of the largest row lately, or 0 before the first, and rowsSized how many
+	// there have been. They need no lock.
+	largestRow, rowsSized atomic.Int64
 }
 
 // acknowledge notes that the broker has a batch.
@@ -70,10 +71,14 @@ func (j *job) end(state string) {
 
 const (
 	// pageBytes is what a page should come to. The server pages by rows, so that is aimed at by the size of
-	// those before, and mostRows bounds the harm when they were no guide.
+	// those before, and a number of rows bounds the harm when they were no guide. The server spends a third
+	// less on pages of mostRows, which are earned by reading 32 times as many.
 	pageBytes = 1 << 20
 	firstRows = 8
-	mostRows  = 256
+	earlyRows = 256
+	mostRows  = 1024
+	// columnOverhead is about what a column takes in a page and its events, beside its bytes.
+	columnOverhead = 100
 )
 
 func (j *job) pageRows() int {
@@ -81,7 +86,8 @@ func (j *job) pageRows() int {
 	if largest == 0 {
 		return firstRows
 	}
-	return int(max(1, min(pageBytes/largest, mostRows)))
+	earned := min(max(earlyRows, j.rowsSized.Load()/32), mostRows)
+	return int(max(1, min(pageBytes/largest, earned)))
 }
 
 // sized learns from a page. One large row is forgotten over some dozens of them.
@@ -94,9 +100,10 @@ func (j *job) sized(page *Page) {
 	for _, row := range page.Rows {
 		size := 0
 		for _, c := range row.Columns {
-			size += len(c.Data) + len(c.WriteTime) + len(c.TTL)
+			size += columnOverhead + len(c.Data) + len(c.WriteTime) + len(c.TTL)
 		}
 		largest = max(largest, int64(size), 1)
 	}
 	j.largestRow.Store(largest)
+	j.rowsSized.Add(int64(len(page.Rows)))
 }

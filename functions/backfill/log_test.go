@@ -114,6 +114,18 @@ func TestPagesShrinkForLargeRows(t *testing.T) {
 	})
 }
 
+func TestPagesGrowOnlyOnceManyRowsHaveBeenSmall(t *testing.T) {
+	j, page := new(job), &Page{Rows: make([]Row, earlyRows)}
+	j.sized(page)
+	early := j.pageRows()
+	for range 200 {
+		j.sized(page)
+	}
+	if early != earlyRows || j.pageRows() != mostRows {
+		t.Errorf("pages of %d rows, and then of %d", early, j.pageRows())
+	}
+}
+
 func TestAnOutageIsWaitedOutAndARefusalIsNot(t *testing.T) {
 	inWorld(t, 3000, 1, func(t *testing.T, w *world) {
 		r := w.start().follow(time.Second, 100)

@@ -14,7 +14,7 @@ const (
 	// firstParcelBytes is room for an everyday message.
 	firstParcelBytes = 512
 	// keptParcelBytes is the most storage that a parcel keeps for its next use.
-	keptParcelBytes = 1 << 20
+	keptParcelBytes = 2 << 20
 )
 
 // A parcel is the messages of one call to Publish, and their storage.

@@ -1,15 +1,12 @@
 package source
 
 import (
-	"context"
 	"errors"
-	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
 	"cqlflow/codec/commitlog"
-	"cqlflow/functions"
 )
 
 var changes = Capture{Content: "change", Tombstones: true}
@@ -25,6 +22,37 @@ func TestMutationIsOnePublish(t *testing.T) {
 			`items {"p":1,"c":1} {"op":"update".."set":{"v":"a"}} op=update table=store.items rowVersion=10 eventId=`,
 			`{"op":"delete"`, `items {"p":1,"c":2} null op=delete`)
 		r.wantCommitted(1)
+	})
+}
+
+func ready(u commitlog.Update) Entry { return Entry{Updates: []commitlog.Update{u}, More: true} }
+
+func TestARunIsOnePublishAndIsCommittedAfterIt(t *testing.T) {
+	withRig(t, changes, func(r *rig) {
+		r.holding = true
+		for i := range runEntries + 2 {
+			r.log(ready(update(i, 1, "a", 1)))
+		}
+		r.log(Entry{})
+		if len(r.calls) != 2 || len(r.calls[0]) != runEntries || len(r.calls[1]) != 2 {
+			t.Fatalf("calls: %q", r.calls)
+		}
+		r.wantCommitted(0)
+		r.held[0](nil)
+		r.wantCommitted(runEntries)
+		r.held[1](nil)
+		r.wantCommitted(runEntries + 3)
+	})
+}
+
+func TestARunIsPublishedUpToAnEntryThatFails(t *testing.T) {
+	withRig(t, Capture{Content: "change", MaxMessageBytes: 300}, func(r *rig) {
+		r.log(ready(update(1, 1, "a", 1)))
+		r.log(ready(update(2, 1, "b", 1)))
+		r.log(Entry{Updates: []commitlog.Update{update(3, 1, "c", 1), update(4, 1, strings.Repeat("x", 300), 1)}})
+		r.wantFailure("maxMessageBytes is 300")
+		r.want(`"v":"a"`, `"v":"b"`)
+		r.wantCommitted(2)
 	})
 }
 
@@ -162,33 +190,3 @@ func TestOversize(t *testing.T) {
 	})
 }
 
-// A replay repeats one entry, and discards what is published.
-type replay struct {
-	*rig
-	entry Entry
-	more  func() bool
-}
-
-func (r *replay) Next(context.Context) (*Entry, error) {
-	if !r.more() {
-		return nil, errors.New("done")
-	}
-	return &r.entry, nil
-}
-
-func (r *replay) Commit(Position) {}
-
-func (r *replay) Publish(_ context.Context, _ []functions.Outgoing, done func(error)) error {
-	done(nil)
-	return nil
-}
-
-func BenchmarkChangeAsJSON(b *testing.B) {
-	left := b.N
-	r := &replay{entry: Entry{Updates: []commitlog.Update{update(1, 1, "some text", 1)}}, more: func() bool { left--; return left >= 0 }}
-	b.ReportAllocs()
-	err := Run(b.Context(), Options{Settings: settingsFor(changes), Log: r, Publisher: r, Stats: new(Stats), Logger: slog.New(slog.DiscardHandler)})
-	if err.Error() != "done" {
-		b.Fatal(err)
-	}
-}

@@ -27,10 +27,15 @@ type Rows struct {
 	local   *Node
 	dialect atomic.Int32
 	tables  sync.Map // commitlog.TableID -> *tableNow
+
+	mu        sync.Mutex
+	gathering map[groupKey]*group
 }
 
 // Rows returns a reader that takes definitions from the local node, as another may not yet know a new table.
-func (c *Cluster) Rows(local *Node) *Rows { return &Rows{cluster: c, local: local} }
+func (c *Cluster) Rows(local *Node) *Rows {
+	return &Rows{cluster: c, local: local, gathering: map[groupKey]*group{}}
+}
 
 type tableNow struct {
 	mu      sync.Mutex
@@ -133,23 +138,27 @@ func (r *Rows) columnsNow(ctx context.Context, table *commitlog.Table) ([]commit
 }
 
 func (r *Rows) readAll(ctx context.Context, plan *readPlan, s source.Selection, d dialect, visit func(*source.StoredRow) bool) error {
-	ctx = routed(ctx, r.cluster.Replicas(s.Table.Keyspace, partitionKey(s.Key[:len(s.Table.PartitionKey())])))
-	clause, selectors := plan.selectClause(s.Static, d)
+	replicas := r.cluster.Replicas(s.Table.Keyspace, partitionKey(s.Key[:len(s.Table.PartitionKey())]))
+	ctx = routed(ctx, replicas)
+	clause := plan.selectClause(s.Static, d)
+	if row, answered := r.readInGroup(ctx, plan, clause, replicas, s); answered {
+		if row != nil {
+			visit(row)
+		}
+		return nil
+	}
+	size := pageRows
 	for _, part := range cutSlices(s.Key, s.Start, s.End) {
 		conditions, args := plan.conditions(part)
 		if s.Static {
 			conditions += " LIMIT 1"
 		}
-		for state, first := []byte(nil), true; first || len(state) > 0; first = false {
-			var rows []*source.StoredRow
-			err := r.cluster.use(ctx, func(session *session) (err error) {
-				query := session.Query(clause+conditions, args...).WithContext(ctx).Consistency(gocql.LocalQuorum)
-				state, err = scanPage(query.PageSize(pageRows).PageState(state), func(values []rawValue) {
-					rows = append(rows, plan.storedRow(selectors, values))
-				})
-				return err
-			})
-			if err != nil {
+		for state, more := []byte(nil), true; more; {
+			rows, next, err := r.readPage(ctx, plan, clause, conditions, args, size, state)
+			if size > 1 && mayBeTooMuch(err) {
+				size = max(1, size/4)
+				continue
+			} else if err != nil {
 				return err
 			}
 			for _, row := range rows {
@@ -157,9 +166,29 @@ func (r *Rows) readAll(ctx context.Context, plan *readPlan, s source.Selection, 
 					return nil
 				}
 			}
+			state, more = next, len(next) > 0
 		}
 	}
 	return nil
+}
+
+// mayBeTooMuch reports a failure that a smaller page could escape, as one with too many tombstones can.
+func mayBeTooMuch(err error) bool {
+	return hasCode(err, gocql.ErrCodeReadFailure) || hasCode(err, gocql.ErrCodeReadTimeout) || errors.Is(err, gocql.ErrFrameTooBig)
+}
+
+// readPage reads up to size rows, or with 0 all, and returns the state for the next page.
+func (r *Rows) readPage(ctx context.Context, plan *readPlan, clause *selectClause, conditions string, args []any, size int, state []byte) (
+	rows []*source.StoredRow, next []byte, err error,
+) {
+	err = r.cluster.use(ctx, func(session *session) (err error) {
+		query := session.Query(clause.text+conditions, args...).WithContext(ctx).Consistency(gocql.LocalQuorum)
+		next, err = scanPage(query.PageSize(size).PageState(state), func(values []rawValue) {
+			rows = append(rows, plan.storedRow(clause.selectors, values))
+		})
+		return err
+	})
+	return rows, next, err
 }
 
 // scanPage gives each row's values as the server sent them, and returns the state for the next page.

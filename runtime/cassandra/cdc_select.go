@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gocql/gocql"
 
@@ -38,11 +39,12 @@ type readPlan struct {
 	table      *commitlog.Table
 	names      []string // beside table.Columns, quoted; empty for a column that is gone
 	descending []bool   // likewise
+	clauses    sync.Map // of *selectClause by clauseKind
 }
 
 // newReadPlan returns nil if the table is gone.
 func newReadPlan(table *commitlog.Table, now []commitlog.ColumnRow) *readPlan {
-	p := &readPlan{table, make([]string, len(table.Columns)), make([]bool, len(table.Columns))}
+	p := &readPlan{table: table, names: make([]string, len(table.Columns)), descending: make([]bool, len(table.Columns))}
 	inRole := map[cql.Role]int{}
 	for i, column := range table.Columns {
 		isKey := column.Role == cql.PartitionKey || column.Role == cql.Clustering
@@ -65,8 +67,26 @@ type selector struct {
 	isWriteTime bool
 }
 
-// selectClause returns a statement up to its conditions, and what each column of its result is.
-func (p *readPlan) selectClause(static bool, d dialect) (string, []selector) {
+// A selectClause is a statement up to its conditions, and what each column of its result is.
+type selectClause struct {
+	text      string
+	selectors []selector
+}
+
+type clauseKind struct {
+	static  bool
+	dialect dialect
+}
+
+func (p *readPlan) selectClause(static bool, d dialect) *selectClause {
+	clause, known := p.clauses.Load(clauseKind{static, d})
+	if !known {
+		clause, _ = p.clauses.LoadOrStore(clauseKind{static, d}, p.spellClause(static, d))
+	}
+	return clause.(*selectClause)
+}
+
+func (p *readPlan) spellClause(static bool, d dialect) *selectClause {
 	var terms []string
 	var selectors []selector
 	for i, column := range p.table.Columns {
@@ -78,7 +98,7 @@ func (p *readPlan) selectClause(static bool, d dialect) (string, []selector) {
 			terms, selectors = append(terms, function+"("+p.names[i]+")"), append(selectors, selector{i, true})
 		}
 	}
-	return p.selectFrom(terms) + " WHERE ", selectors
+	return &selectClause{p.selectFrom(terms) + " WHERE ", selectors}
 }
 
 func (p *readPlan) selectFrom(terms []string) string {
@@ -178,13 +198,13 @@ func (v *rawValue) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
 	return nil
 }
 
-// storedRow copies one row of a result.
+// storedRow takes one row of a result. Its values point into the response, which the driver does not use again.
 func (p *readPlan) storedRow(selectors []selector, values []rawValue) *source.StoredRow {
 	count := len(p.table.Columns)
 	row := &source.StoredRow{Values: make([][]byte, count), WriteTimes: slices.Repeat([]int64{source.NoWriteTime}, count)}
 	for i, s := range selectors {
 		if !s.isWriteTime {
-			row.Values[s.column] = bytes.Clone(values[i])
+			row.Values[s.column] = slices.Clip(values[i])
 		} else if len(values[i]) == 8 {
 			row.WriteTimes[s.column] = int64(binary.BigEndian.Uint64(values[i]))
 		}

@@ -138,9 +138,15 @@ func (r *rig) close() {
 // read returns the DDL and the keys that come within a span. It gives Next short deadlines, as a caller with
 // timers of its own does.
 func (r *rig) read(span time.Duration) (lines []string, err error) {
+	promised := false
 	for end := time.Now().Add(span); time.Now().Before(end); {
 		ctx, cancel := context.WithTimeout(r.Context(), 70*time.Millisecond)
+		began := time.Now()
 		entry, err := r.log.Next(ctx)
+		if promised && time.Since(began) > 0 {
+			r.Errorf("Next waited %v after an entry that said More", time.Since(began))
+		}
+		promised = err == nil && entry.More
 		if cancel(); errors.Is(err, context.DeadlineExceeded) {
 			continue
 		} else if err != nil {
