@@ -25,13 +25,17 @@ func TestMutationIsOnePublish(t *testing.T) {
 	})
 }
 
-func ready(u commitlog.Update) Entry { return Entry{Updates: []commitlog.Update{u}, More: true} }
+// ready logs an entry that says More. To keep that promise, it comes before the source starts.
+func (r *rig) ready(u commitlog.Update) {
+	r.serial++
+	r.entries <- &Entry{Position: Position{Serial: r.serial}, Updates: []commitlog.Update{u}, More: true}
+}
 
 func TestARunIsOnePublishAndIsCommittedAfterIt(t *testing.T) {
 	withRig(t, changes, func(r *rig) {
 		r.holding = true
 		for i := range runEntries + 2 {
-			r.log(ready(update(i, 1, "a", 1)))
+			r.ready(update(i, 1, "a", 1))
 		}
 		r.log(Entry{})
 		if len(r.calls) != 2 || len(r.calls[0]) != runEntries || len(r.calls[1]) != 2 {
@@ -47,8 +51,8 @@ func TestARunIsOnePublishAndIsCommittedAfterIt(t *testing.T) {
 
 func TestARunIsPublishedUpToAnEntryThatFails(t *testing.T) {
 	withRig(t, Capture{Content: "change", MaxMessageBytes: 300}, func(r *rig) {
-		r.log(ready(update(1, 1, "a", 1)))
-		r.log(ready(update(2, 1, "b", 1)))
+		r.ready(update(1, 1, "a", 1))
+		r.ready(update(2, 1, "b", 1))
 		r.log(Entry{Updates: []commitlog.Update{update(3, 1, "c", 1), update(4, 1, strings.Repeat("x", 300), 1)}})
 		r.wantFailure("maxMessageBytes is 300")
 		r.want(`"v":"a"`, `"v":"b"`)
