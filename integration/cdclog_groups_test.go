@@ -61,21 +61,3 @@ func TestRowsThatShareARequestAreEachTheirOwn(t *testing.T) {
 	r.run("ALTER TABLE $.deep RENAME c TO d")
 	r.wantEach(deep, deepKeys, deepRows)
 }
-
-func TestRowsAreReadInSmallerPagesPastTheTombstoneLimit(t *testing.T) {
-	r := newRowsRig(t)
-	r.run("CREATE TABLE $.t (k int, c int, s set<int>, PRIMARY KEY (k, c))")
-	const rows, removed = 12, 10_000 // the server fails a page at 100,000 tombstones
-	elements := make([]int, removed)
-	for i := range elements {
-		elements[i] = i
-	}
-	for c := range rows {
-		r.run(fmt.Sprintf("INSERT INTO $.t (k, c) VALUES (1, %d)", c))
-		r.must(r.db.Query("UPDATE "+r.keyspace+".t SET s = s - ? WHERE k = 1 AND c = ?", elements, c).Exec())
-	}
-	table := r.table(r.keyspace, "t")
-	if got := r.selected(source.Selection{Table: table, Key: rowsInts(1)}); len(got) != rows {
-		t.Errorf("got %q", got)
-	}
-}

@@ -27,7 +27,7 @@ const (
 // watch starts the backfills that become due, and saves and reports progress.
 func (l *Log) watch() {
 	var unsaved error
-	for age := surveyInterval; functions.Sleep(l.work, surveyInterval); age += surveyInterval {
+	for age := surveyInterval; functions.Sleep(l.work, functions.UntilBeat(surveyInterval)); age += surveyInterval {
 		l.surveyTables()
 		if age%saveInterval == 0 {
 			l.surveyRequests()

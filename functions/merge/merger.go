@@ -137,7 +137,7 @@ func (m *Merger) Close(ctx context.Context) error {
 
 // pass is one step without transactions.
 func (m *Merger) pass(ctx context.Context) error {
-	wait := tickInterval
+	wait := functions.UntilBeat(tickInterval)
 	if due, ok := m.held.due(); ok {
 		wait = min(wait, max(time.Until(due), time.Millisecond))
 	}
@@ -154,7 +154,7 @@ func (m *Merger) pass(ctx context.Context) error {
 // transact is one transaction. All that it receives is published before it commits, so that the offsets
 // stand for exactly the messages beside them.
 func (m *Merger) transact(ctx context.Context) error {
-	if some, err := m.receive(ctx, tickInterval); err != nil || !some {
+	if some, err := m.receive(ctx, functions.UntilBeat(tickInterval)); err != nil || !some {
 		m.acknowledge()
 		return err
 	}

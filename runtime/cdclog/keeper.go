@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"cqlflow/codec/commitlog"
+	"cqlflow/functions"
 )
 
 // The state directory's content.
@@ -47,15 +48,8 @@ type keeper struct {
 }
 
 func (k *keeper) run(ctx context.Context) {
-	ticker := time.NewTicker(saveInterval)
-	defer ticker.Stop()
 	var naggedAt time.Time
-	for tick := 1; ; tick++ {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for tick := 1; functions.Sleep(ctx, functions.UntilBeat(saveInterval)); tick++ {
 		if tick%int(surveyInterval/saveInterval) == 0 {
 			k.survey()
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"cqlflow/codec/commitlog"
+	"cqlflow/functions"
 	"cqlflow/functions/source"
 )
 
@@ -20,9 +21,9 @@ const (
 	progressEvery = 4096
 	// reconcileInterval is how often an idle log is compared with the node's schema.
 	reconcileInterval = time.Second
-	// After lullTime without a change, polls are at least lullPoll apart: waking up is most of an idle log's cost.
+	// After lullTime without a change, polls are lullPoll apart: waking up is most of an idle log's cost.
 	lullTime = 5 * time.Second
-	lullPoll = 40 * time.Millisecond
+	lullPoll = 50 * time.Millisecond
 	// defaultSyncPeriod is the node's default commitlog_sync_period.
 	defaultSyncPeriod = 10 * time.Second
 )
@@ -144,7 +145,7 @@ func (l *Log) idle(ctx context.Context) error {
 		return *fatal
 	}
 	if time.Since(l.caughtUpAt) > lullTime {
-		return l.pause(ctx, max(l.poll, lullPoll))
+		return l.pause(ctx, functions.UntilBeat(lullPoll))
 	}
 	return l.pause(ctx, l.poll)
 }
