@@ -16,7 +16,7 @@ func Compile(spec Spec, table *cql.Table, query *Prepared) (*Plan, []Problem) {
 	p := &Plan{
 		in: d.in, table: table, filter: d.filter, deleteWhen: d.deleteWhen,
 		auto: d.auto, custom: d.Query != "", insertOnly: d.InsertOnly, nullToUnset: d.NullToUnset,
-		missingIsUnset: d.missingIsUnset(), guards: map[bool]*Statement{},
+		missingIsUnset: d.MissingFields == "unset" || d.MissingFields == "" && d.auto, guards: map[bool]*Statement{},
 	}
 	switch {
 	case d.mirror:
@@ -39,10 +39,6 @@ func Compile(spec Spec, table *cql.Table, query *Prepared) (*Plan, []Problem) {
 			"and a record that is delivered again is applied again", reason)
 	}
 	return p, d.problems
-}
-
-func (d *draft) missingIsUnset() bool {
-	return d.MissingFields == "unset" || d.MissingFields == "" && d.auto
 }
 
 func (d *draft) planColumns(p *Plan) {
@@ -116,12 +112,8 @@ func (d *draft) bind(c cql.Column, target string, from *source) *binding {
 		d.fail("mapping", "%s cannot be written: %s", target, reason)
 		return b
 	}
-	newEncoder := cql.NewEncoder
-	if d.missingIsUnset() && !isKey(c) {
-		newEncoder = cql.NewPartialEncoder
-	}
 	var err error
-	if b.encode, err = newEncoder(c.Type, d.Formats); err != nil {
+	if b.encode, err = cql.NewEncoder(c.Type, d.Formats); err != nil {
 		d.fail("mapping", "%s cannot be written: %v", target, err)
 		return b
 	}

@@ -25,7 +25,6 @@ type composite struct {
 	// avroNames is beside t.FieldNames, unless Avro spells them all as they are.
 	avroNames []string
 	exact     bool // see NewExactEncoder
-	partial   bool // see NewPartialEncoder
 
 	key     codec.Value // a map's current key, kept here so that it is not allocated each time
 	entries []entry
@@ -38,7 +37,7 @@ type entry struct{ start, keyEnd, end int }
 func (c *converter) planComposite(t *Type) (appender, error) {
 	inner := *c
 	inner.inCollection = c.inCollection || t.Kind != Tuple && t.Kind != UDT
-	e := &composite{t: t, elems: make([]Encoder, len(t.Elems)), avroNames: avroNames(t.FieldNames), exact: c.exact, partial: c.partial}
+	e := &composite{t: t, elems: make([]Encoder, len(t.Elems)), avroNames: avroNames(t.FieldNames), exact: c.exact}
 	for i, elem := range t.Elems {
 		var err error
 		if e.elems[i], err = inner.plan(elem); err != nil {

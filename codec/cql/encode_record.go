@@ -52,10 +52,10 @@ func (e *composite) appendUDT(dst []byte, v *codec.Value) ([]byte, error) {
 	}
 	for i, name := range e.t.FieldNames {
 		member := v.Member(names[i])
-		if member == nil && (e.exact || e.partial) {
+		if member == nil && e.exact {
 			member = &nullValue
 		} else if member == nil {
-			return nil, fmt.Errorf("field %s is missing; send null for a field that has no value, or outside the primary key set missingFields: unset", QuoteName(name))
+			return nil, fmt.Errorf("field %s is missing; send null for a field that has no value", QuoteName(name))
 		}
 		var err error
 		if dst, err = e.appendMember(dst, i, member); err != nil {

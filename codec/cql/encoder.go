@@ -26,11 +26,6 @@ func NewEncoder(t *Type, f *Formats) (Encoder, error) {
 	return converter{Formats: f, notation: number.NewNotation(f.Locale)}.plan(t)
 }
 
-// NewPartialEncoder is NewEncoder, except that a field which an object lacks is null in a UDT.
-func NewPartialEncoder(t *Type, f *Formats) (Encoder, error) {
-	return converter{Formats: f, notation: number.NewNotation(f.Locale), partial: true}.plan(t)
-}
-
 // A converter holds the settings and scratch space for one type, or one type nested in another.
 type converter struct {
 	*Formats
@@ -39,7 +34,6 @@ type converter struct {
 	// JSON values do: the DataStax sink turns whatever an array or map holds into JSON.
 	inCollection bool
 	exact        bool // see NewExactEncoder
-	partial      bool // see NewPartialEncoder
 
 	number  number.Decimal
 	scratch []byte
