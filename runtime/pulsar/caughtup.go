@@ -31,11 +31,12 @@ func (s *session) caughtUp(ctx context.Context) (bool, error) {
 	if !s.isStandby() && !s.partition.Drained() {
 		return false, nil
 	}
-	stats, err := s.probe(ctx)
+	err := s.Ask(ctx, s.Probe)
 	if err != nil || s.isStandby() {
 		return err == nil, err
 	}
-	cursor, err := leased(ctx, s, s.link.cursor)
+	stats := s.quiet.stats
+	cursor, err := s.AskCursor(ctx)
 	patience := sharedQuietTime
 	if s.ordered {
 		patience = orderedQuietTime
@@ -55,12 +56,17 @@ func (c *consumer) CaughtUp(ctx context.Context) bool {
 	}
 	answers := make(chan bool, len(readers))
 	for _, r := range readers {
+		ask := func(ctx context.Context) error {
+			yes, err := r.session.Load().caughtUp(ctx) // the one that is running this
+			answers <- yes
+			return err
+		}
 		s := r.session.Load()
 		if s == nil {
 			return false
 		}
 		select {
-		case r.questions <- answers:
+		case r.errands <- ask:
 		case <-s.lost:
 			return false
 		case <-ctx.Done():

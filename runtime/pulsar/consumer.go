@@ -22,7 +22,7 @@ type consumer struct {
 	*delivery.Inbox
 	client  *Client
 	options pulsar.ConsumerOptions // what the partitions have in common
-	inputs  inputs
+	inputs  delivery.Inputs
 	// waitsIfBusy is for a subscription that other processes take for a moment, to see that it exists.
 	waitsIfBusy bool
 
@@ -131,7 +131,7 @@ func (c *consumer) read(t delivery.Topic, at pulsar.SubscriptionInitialPosition,
 		started(nil)
 		return
 	}
-	r := &reader{consumer: c, topic: t, start: at, questions: make(chan chan<- bool), started: started}
+	r := &reader{consumer: c, topic: t, start: at, errands: make(chan func(context.Context) error), started: started}
 	r.partition = c.Add(t, r.fetchSchema)
 	c.readers[t.Name] = r
 	c.running.Go(func() {

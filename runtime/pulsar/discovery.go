@@ -8,59 +8,33 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
+	"cqlflow/functions"
 	"cqlflow/runtime/config"
 	"cqlflow/runtime/pulsar/delivery"
 )
 
-// inputs says which topics a consumer reads.
-type inputs struct {
-	named       []delivery.Topic
-	pattern     *delivery.Pattern // or nil
-	deadLetters string            // the Base of the topic never to read
-}
-
-func parseInputs(cfg *config.Config) (in inputs, err error) {
-	if cfg.DeadLetterTopic != "" {
-		t, err := delivery.ParseTopic(cfg.DeadLetterTopic)
-		if err != nil {
-			return in, fmt.Errorf("deadLetterTopic: %w", err)
-		}
-		in.deadLetters = t.Base
-	}
-	for _, name := range cfg.Inputs {
-		t, err := delivery.ParseTopic(name)
-		if err != nil {
-			return in, err
-		}
-		if t.Base == in.deadLetters {
-			return in, fmt.Errorf("%s cannot be both an input and the deadLetterTopic", name)
-		}
-		in.named = append(in.named, t)
-	}
-	if cfg.TopicsPattern != "" {
-		in.pattern, err = delivery.ParsePattern(cfg.TopicsPattern)
-	}
-	return in, err
+func parseInputs(cfg *config.Config) (delivery.Inputs, error) {
+	return delivery.ParseInputs(cfg.Inputs, cfg.TopicsPattern, cfg.DeadLetterTopic)
 }
 
 // discover returns the partitions to read. With an error, it returns those that it could find.
 func (c *consumer) discover(ctx context.Context) (found []delivery.Topic, failure error) {
-	for _, t := range c.inputs.named {
+	for _, t := range c.inputs.Named {
 		partitions, err := c.client.partitions(ctx, t)
 		if err != nil {
 			failure = err
 		}
 		found = append(found, partitions...)
 	}
-	if c.inputs.pattern == nil {
+	if c.inputs.Pattern == nil {
 		return found, failure
 	}
-	listed, err := c.client.topicsOf(ctx, c.inputs.pattern.Namespace)
+	listed, err := c.client.topicsOf(ctx, c.inputs.Pattern.Namespace)
 	if err != nil {
 		failure = err
 	}
 	for _, t := range listed {
-		if c.inputs.pattern.Matches(t) && t.Base != c.inputs.deadLetters {
+		if c.inputs.Matches(t) {
 			found = append(found, t)
 		}
 	}
@@ -73,12 +47,7 @@ func (c *consumer) watch() {
 	if interval <= 0 {
 		interval = time.Minute
 	}
-	for wait := interval; ; {
-		select {
-		case <-time.After(wait):
-		case <-c.life.Done():
-			return
-		}
+	for wait := interval; functions.Sleep(c.life, wait); {
 		topics, err := c.discover(c.life)
 		if c.life.Err() != nil {
 			return
@@ -90,7 +59,7 @@ func (c *consumer) watch() {
 		c.known = err == nil
 		c.mu.Unlock()
 		if wait = interval; err != nil {
-			wait = min(interval, heartbeatTime)
+			wait = min(interval, delivery.HeartbeatTime)
 			c.client.log.Warn("cannot look for new Pulsar topics and partitions; will retry", "error", err)
 		}
 	}
@@ -98,7 +67,7 @@ func (c *consumer) watch() {
 
 // isGone reports whether a topic that only the pattern selected is known not to exist.
 func (c *consumer) isGone(ctx context.Context, t delivery.Topic) bool {
-	if c.inputs.pattern == nil || slices.ContainsFunc(c.inputs.named, func(n delivery.Topic) bool { return n.Base == t.Base }) {
+	if c.inputs.Pattern == nil || slices.ContainsFunc(c.inputs.Named, func(n delivery.Topic) bool { return n.Base == t.Base }) {
 		return false
 	}
 	listed, err := c.client.topicsOf(ctx, t.Namespace)

@@ -82,7 +82,7 @@ func (c *Client) JoinExchange(ctx context.Context, spec functions.ExchangeSpec) 
 		}
 	}
 	sub := c.newConsumer(spec.Group, pulsar.Failover, delivery.Options{Ordered: true, Fenced: true, RefuseNacks: true, Schemaless: true})
-	sub.inputs.named, sub.waitsIfBusy = []delivery.Topic{t}, true
+	sub.inputs.Named, sub.waitsIfBusy = []delivery.Topic{t}, true
 	if err := sub.subscribe(ctx, pulsar.SubscriptionPositionEarliest); err != nil {
 		return nil, err
 	}

@@ -51,9 +51,9 @@ func (c *Client) MatchTopics(ctx context.Context) (matched, others []string, ref
 	if err != nil {
 		return nil, nil, true, err
 	}
-	listed, err := c.surveyNamespace(ctx, in.pattern.Namespace)
+	listed, err := c.surveyNamespace(ctx, in.Pattern.Namespace)
 	for _, t := range listed {
-		if in.pattern.Matches(t) && t.Base != in.deadLetters {
+		if in.Pattern.Matches(t) && t.Base != in.DeadLetters {
 			matched = append(matched, t.Base)
 		} else if !strings.HasPrefix(t.Short, "__") {
 			others = append(others, t.Short)

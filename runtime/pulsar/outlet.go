@@ -135,7 +135,7 @@ func (o *outlet) connectAndSend(ctx context.Context) error {
 	}
 	s := &sender{outlet: o, library: library, lost: lost, receipts: make(chan receipt, maxUnanswered), versions: map[*pulsarschema.Info]string{}}
 	err = s.run(ctx)
-	if s.close(); errors.Is(err, errLost) {
+	if s.close(); errors.Is(err, delivery.ErrLost) {
 		s.settleLast()
 	}
 	return err

@@ -256,7 +256,7 @@ func (p *producer) send(ctx context.Context, letters []letter) (stored int, err 
 				return i, fmt.Errorf("publishing to %s: %w", p.topic.Name, err)
 			}
 		case <-p.lost:
-			return i, errLost
+			return i, delivery.ErrLost
 		case <-ctx.Done():
 			return i, ctx.Err()
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar/backoff"
 
 	"cqlflow/codec/pulsarschema"
-	"cqlflow/functions"
 	"cqlflow/runtime/pulsar/delivery"
 )
 
@@ -24,8 +23,8 @@ type reader struct {
 	topic     delivery.Topic
 	partition *delivery.Partition
 	start     pulsar.SubscriptionInitialPosition
-	session   atomic.Pointer[session] // nil between sessions
-	questions chan chan<- bool        // from CaughtUp
+	session   atomic.Pointer[session]          // nil between sessions
+	errands   chan func(context.Context) error // from CaughtUp
 	// started is called once the partition is subscribed and, unless the broker picks its reader,
 	// assigned, or with the reason why not. Calls after the first do nothing.
 	started func(error)
@@ -69,7 +68,7 @@ func (r *reader) serve(ctx context.Context, s *session) error {
 	if c.options.Type == pulsar.Failover {
 		r.started(nil)
 	}
-	err := s.run(ctx, r.questions)
+	err := s.Run(ctx, r.errands)
 	r.session.Store(nil)
 	if err == nil {
 		err = s.finish(c.closing)
@@ -77,11 +76,11 @@ func (r *reader) serve(ctx context.Context, s *session) error {
 		within(c.closing, s.close)
 		return err
 	}
-	if errors.Is(err, errRestart) {
+	if errors.Is(err, delivery.ErrRestart) {
 		err = s.finish(ctx)
 	}
 	s.stop()
-	if errors.Is(err, errLapsed) {
+	if errors.Is(err, delivery.ErrLapsed) {
 		s.link.hangUp()
 	}
 	within(ctx, s.close)
@@ -108,7 +107,7 @@ func (r *reader) subscribe(ctx context.Context) (*session, error) {
 	options.Interceptors, options.EventListener = pulsar.ConsumerInterceptors{in}, in
 	options.EnableBatchIndexAcknowledgment, options.AckWithResponse = true, true
 	options.AckGroupingOptions = &pulsar.AckGroupingOptions{MaxSize: 1}
-	options.ExpireTimeOfIncompleteChunk = chunkExpiry
+	options.ExpireTimeOfIncompleteChunk = delivery.ChunkExpiry
 	options.MaxReconnectToBroker = new(uint)
 	// Asking for a back-off policy is the only sign that the library gives of a lost connection.
 	options.BackOffPolicyFunc = func() backoff.Policy {
@@ -125,20 +124,20 @@ func (r *reader) subscribe(ctx context.Context) (*session, error) {
 	if options.Type != pulsar.Failover {
 		in.setActive(true)
 	}
-	now := time.Now()
-	return &session{
+	s := &session{
 		intake: in, consumer: subscribed, link: consumerLink(subscribed, r.topic.Name),
-		close:   func() { subscribed.Close(); releaseLateEntry(subscribed); close(closed) },
-		ordered: options.Type == pulsar.Failover || options.Type == pulsar.Exclusive,
-		lease:   functions.NewLease(now.Add(leaseTime)), heard: now, fed: now,
+		close:      func() { subscribed.Close(); releaseLateEntry(subscribed); close(closed) },
+		ordered:    options.Type == pulsar.Failover || options.Type == pulsar.Exclusive,
 		onAssigned: func() { r.started(nil) },
-	}, nil
+	}
+	s.Session = delivery.NewSession(r.partition, s, in.lost)
+	return s, nil
 }
 
 func (r *reader) fetchSchema(ctx context.Context, version []byte) (*pulsarschema.Info, error) {
 	s := r.session.Load()
 	if s == nil {
-		return nil, errLost
+		return nil, delivery.ErrLost
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.consumer.client.operationTimeout())
 	defer cancel()

@@ -30,7 +30,7 @@ const (
 // A replay reads one partition after another, each with a cursor that the broker does not store.
 type replay struct {
 	client *Client
-	wanted inputs
+	wanted delivery.Inputs
 
 	found   []delivery.Topic
 	visited map[string]delivery.Position // the last entry, by partition
@@ -47,7 +47,7 @@ func (c *Client) NewReplay(names ...string) (_ functions.Replay, err error) {
 		if err != nil {
 			return nil, err
 		}
-		r.wanted.named = append(r.wanted.named, t)
+		r.wanted.Named = append(r.wanted.Named, t)
 	}
 	return r, err
 }
@@ -69,12 +69,12 @@ func (r *replay) Advance(ctx context.Context, visit func(*functions.Record) erro
 }
 
 func (r *replay) find(ctx context.Context) error {
-	matcher := consumer{client: r.client, inputs: inputs{pattern: r.wanted.pattern, deadLetters: r.wanted.deadLetters}}
+	matcher := consumer{client: r.client, inputs: delivery.Inputs{Pattern: r.wanted.Pattern, DeadLetters: r.wanted.DeadLetters}}
 	found, err := matcher.discover(ctx)
 	if err != nil {
 		return err
 	}
-	for _, t := range r.wanted.named {
+	for _, t := range r.wanted.Named {
 		partitions, err := r.client.existingPartitions(ctx, t)
 		if err != nil {
 			return err
@@ -172,7 +172,7 @@ func (c *consumer) lastEntry(ctx context.Context) (delivery.Position, error) {
 			return cursor.Last, err
 		}
 	}
-	return delivery.Position{}, errLost
+	return delivery.Position{}, delivery.ErrLost
 }
 
 // Topics implements functions.Replay.
@@ -198,7 +198,7 @@ func (s storageStats) provesLoss() bool {
 
 // Losses implements functions.Replay.
 func (r *replay) Losses(ctx context.Context) (losses []functions.Loss, _ error) {
-	for _, t := range r.wanted.named {
+	for _, t := range r.wanted.Named {
 		if !slices.ContainsFunc(r.found, func(p delivery.Topic) bool { return p.Base == t.Base }) {
 			losses = append(losses, functions.Loss{Topic: t.Short, Reason: fmt.Sprintf("the topic %s does not exist", t.Short)})
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"cqlflow/codec/pulsarschema"
+	"cqlflow/runtime/pulsar/delivery"
 )
 
 // A sender is the life of one library producer.
@@ -57,7 +58,7 @@ func (s *sender) run(ctx context.Context) error {
 			}
 			s.settle(r.parcel)
 		case <-s.lost:
-			return errLost
+			return delivery.ErrLost
 		case <-watch.C:
 			if s.isStuck() {
 				return fmt.Errorf("the broker has not acknowledged a message for over %s", patience)

@@ -27,7 +27,7 @@ type consumer struct {
 	*delivery.Inbox
 	host     *host
 	settings *sinkSettings
-	inputs   inputs
+	inputs   delivery.Inputs
 	// name is shared by the partitions, as a broker deals them out to Failover consumers by name.
 	name string
 
@@ -65,7 +65,7 @@ func (b *broker) Subscribe(ctx context.Context) (functions.Consumer, error) {
 }
 
 func newConsumer(h *host, s *sinkSettings) (*consumer, error) {
-	in, err := parseInputs(s)
+	in, err := delivery.ParseInputs(s.Inputs, s.TopicsPattern, s.DeadLetterTopic)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +192,7 @@ func (c *consumer) subscribe(in input, partition *delivery.Partition, atLatest b
 	err = c.host.persist(c.life, "cannot subscribe to "+in.Name+" as "+p.Subscription, func() error {
 		f = c.addFeed(c.host.numbers.Add(1), in.Topic, partition)
 		err := c.host.Call(c.life, pipe.Subscribe, f.body().Text(in.Name).Text(p.Subscription).Text(c.name).Text(p.SubscriptionType).
-			Text(position).Int32(cmp.Or(in.spec.ReceiverQueueSize, defaultQueueSize)).Int64(chunkExpiry.Milliseconds()).
+			Text(position).Int32(cmp.Or(in.spec.ReceiverQueueSize, defaultQueueSize)).Int64(delivery.ChunkExpiry.Milliseconds()).
 			Map(in.spec.ConsumerProperties), nil)
 		if err != nil {
 			_ = c.removeFeed(c.life, f) // there is no consumer to close
@@ -204,22 +204,23 @@ func (c *consumer) subscribe(in input, partition *delivery.Partition, atLatest b
 
 // serve runs a feed until it is lost or the consumer closes.
 func (c *consumer) serve(f *feed) {
-	began := time.Now()
-	reason := f.run(c.life)
+	began, session := time.Now(), delivery.NewSession(f.partition, f, f.lost)
+	session.Irreplaceable = c.settings.stock
+	reason := session.Run(c.life, nil)
 	if reason == nil {
-		if err := errors.Join(f.finish(c.closing), c.removeFeed(c.closing, f)); err != nil {
+		if err := errors.Join(session.Finish(c.closing), c.removeFeed(c.closing, f)); err != nil {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.unacked = append(c.unacked, fmt.Errorf("the last acknowledgements for %s may be lost: %w", f.topic.Name, err))
 		}
 		return
 	}
-	if errors.Is(reason, errRestart) {
-		reason = f.finish(c.life)
+	if errors.Is(reason, delivery.ErrRestart) {
+		reason = session.Finish(c.life)
 	}
 	_ = c.removeFeed(c.life, f) // a consumer that cannot be closed has lost its connection
 	if c.settings.stock {
-		c.Fail(fmt.Errorf("%s must be read again, which with the stock consumer takes a restart: %w", f.topic.Name, cmp.Or(reason, errRestart)))
+		c.Fail(fmt.Errorf("%s must be read again, which with the stock consumer takes a restart: %w", f.topic.Name, cmp.Or(reason, delivery.ErrRestart)))
 	} else if reason != nil && c.life.Err() == nil {
 		c.host.log.Warn("lost a Pulsar subscription; reading again from the last acknowledgement", "topic", f.topic.Name, "reason", reason)
 		pause(c.life, time.Second-time.Since(began)) // so that a fault that repeats does not spin
@@ -227,7 +228,7 @@ func (c *consumer) serve(f *feed) {
 }
 
 func (c *consumer) addFeed(number int32, t delivery.Topic, partition *delivery.Partition) *feed {
-	f := &feed{conn: c.host.Conn, number: number, topic: t, partition: partition, resumable: !c.settings.stock, lost: make(chan struct{})}
+	f := &feed{conn: c.host.Conn, number: number, topic: t, partition: partition, lost: make(chan struct{})}
 	partition.Subscribed()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -264,7 +265,7 @@ func (c *consumer) adopt(number int32, name string) error {
 		return err
 	}
 	f := c.addFeed(number, t, c.Add(t, c.host.schemaOf(t)))
-	f.discards = t.Base == c.inputs.deadLetters // that consumer's pattern cannot leave it out
+	f.discards = t.Base == c.inputs.DeadLetters // that consumer's pattern cannot leave it out
 	c.running.Go(func() { c.serve(f) })
 	return nil
 }

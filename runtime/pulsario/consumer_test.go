@@ -158,8 +158,8 @@ func TestWhatEndsAnAssignment(t *testing.T) {
 		"a lost connection": {func(s *fakeShim, feed int32) { s.send(pipe.Lost, feed) }, true},
 		"a split batch":     {func(s *fakeShim, feed int32) { s.send(pipe.Entries, feed, entry(2, 3, 2)) }, true},
 		"a paused JVM": {func(s *fakeShim, _ int32) {
-			s.pauses <- leaseTime
-			time.Sleep(leaseTime + heartbeatTime)
+			s.pauses <- delivery.LeaseTime
+			time.Sleep(delivery.LeaseTime + delivery.HeartbeatTime)
 		}, true},
 	} {
 		t.Run(name, func(t *testing.T) {

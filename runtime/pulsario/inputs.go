@@ -2,7 +2,6 @@ package pulsario
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"cqlflow/runtime/pulsar/delivery"
@@ -16,47 +15,20 @@ type input struct {
 	matched bool // by the pattern alone
 }
 
-// inputs says which topics a consumer reads.
-type inputs struct {
-	named       []input
-	pattern     *delivery.Pattern // or nil
-	patternSpec inputSpec
-	deadLetters string // the Base of the topic never to read
-}
-
-func parseInputs(s *sinkSettings) (in inputs, err error) {
-	if s.DeadLetterTopic != "" {
-		t, err := delivery.ParseTopic(s.DeadLetterTopic)
-		if err != nil {
-			return in, fmt.Errorf("deadLetterTopic: %w", err)
-		}
-		in.deadLetters = t.Base
-	}
-	for _, name := range s.Inputs {
-		t, err := delivery.ParseTopic(name)
-		if err != nil {
-			return in, fmt.Errorf("inputs: %w", err)
-		}
-		in.named = append(in.named, input{Topic: t, spec: s.specs[name]})
-	}
-	if s.TopicsPattern != "" {
-		in.patternSpec = s.specs[s.TopicsPattern]
-		in.pattern, err = delivery.ParsePattern(s.TopicsPattern)
-	}
-	return in, err
-}
-
 // discover returns the partitions that nothing reads yet.
 func (c *consumer) discover(ctx context.Context) (found []input, err error) {
-	wanted := slices.Clone(c.inputs.named)
-	if pattern := c.inputs.pattern; pattern != nil {
+	var wanted []input
+	for i, t := range c.inputs.Named {
+		wanted = append(wanted, input{Topic: t, spec: c.settings.specs[c.settings.Inputs[i]]})
+	}
+	if pattern := c.inputs.Pattern; pattern != nil {
 		listed, err := c.host.topics(ctx, pipe.Topics, pattern.Namespace)
 		if err != nil {
 			return nil, err
 		}
 		for _, t := range listed {
-			if pattern.Matches(t) && t.Base != c.inputs.deadLetters && !c.reads(t) {
-				wanted = append(wanted, input{Topic: t, spec: c.inputs.patternSpec, matched: true})
+			if c.inputs.Matches(t) && !c.reads(t) {
+				wanted = append(wanted, input{Topic: t, spec: c.settings.specs[c.settings.TopicsPattern], matched: true})
 			}
 		}
 	}

@@ -87,8 +87,7 @@ func (f *feed) addEntries(r *pipe.Reader) error {
 	}
 	if skipped > 0 {
 		go func() { // the pipe's goroutine must not wait to write
-			f.acknowledge(unwanted)
-			f.permit(skipped)
+			_, _ = f.Acknowledge(unwanted), f.Permit(skipped)
 		}()
 	}
 	return nil
