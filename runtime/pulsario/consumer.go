@@ -113,7 +113,7 @@ func (c *consumer) start(ctx context.Context) error {
 
 // watch reads topics and partitions as they appear.
 func (c *consumer) watch() {
-	for pause(c.life, cmp.Or(c.settings.Pulsar.DiscoveryInterval, time.Minute)) {
+	for functions.Sleep(c.life, cmp.Or(c.settings.Pulsar.DiscoveryInterval, time.Minute)) {
 		found, err := c.discover(c.life)
 		if err != nil && c.life.Err() == nil {
 			c.host.log.Warn("cannot look for new Pulsar topics and partitions; will retry", "error", err)
@@ -122,15 +122,6 @@ func (c *consumer) watch() {
 			c.read(in, nil)
 		}
 	}
-}
-
-// pause waits, and reports whether ctx lasted.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func (c *consumer) reads(t delivery.Topic) bool {
@@ -151,7 +142,7 @@ func (c *consumer) read(in input, started chan<- error) {
 		if started != nil {
 			f, err := c.subscribe(in, partition, c.settings.Pulsar.StartAtLatest)
 			// Other processes take the mergers' subscription for a moment, to see that it exists.
-			for c.settings.merger && threw(err, "ConsumerBusy") && pause(c.life, c.host.retry.InitialInterval) {
+			for c.settings.merger && threw(err, "ConsumerBusy") && functions.Sleep(c.life, c.host.retry.InitialInterval) {
 				c.host.log.Warn("a consumer of another type has the mergers' subscription; will retry", "error", err)
 				f, err = c.subscribe(in, partition, false)
 			}
@@ -168,7 +159,7 @@ func (c *consumer) read(in input, started chan<- error) {
 			case c.life.Err() != nil:
 			case isRejected(err):
 				c.host.log.Warn("Pulsar rejects a subscription; will retry", "error", err)
-				pause(c.life, c.host.retry.MaxInterval)
+				functions.Sleep(c.life, c.host.retry.MaxInterval)
 			default:
 				c.Fail(err)
 				return
@@ -223,7 +214,7 @@ func (c *consumer) serve(f *feed) {
 		c.Fail(fmt.Errorf("%s must be read again, which with the stock consumer takes a restart: %w", f.topic.Name, cmp.Or(reason, delivery.ErrRestart)))
 	} else if reason != nil && c.life.Err() == nil {
 		c.host.log.Warn("lost a Pulsar subscription; reading again from the last acknowledgement", "topic", f.topic.Name, "reason", reason)
-		pause(c.life, time.Second-time.Since(began)) // so that a fault that repeats does not spin
+		functions.Sleep(c.life, time.Second-time.Since(began)) // so that a fault that repeats does not spin
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"cqlflow/functions"
 	"cqlflow/runtime/config"
+	"cqlflow/runtime/pulsar/delivery"
 	"cqlflow/runtime/pulsario/pipe"
 )
 
