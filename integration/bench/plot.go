@@ -7,7 +7,10 @@ import (
 )
 
 // A plotted is a workload on which cqlflow and a peer were both measured.
-type plotted struct{ own, peer *row }
+type plotted struct {
+	label     string
+	own, peer *row
+}
 
 func plottedWorkloads(results []*result) (all []plotted) {
 	for _, r := range results {
@@ -15,7 +18,11 @@ func plottedWorkloads(results []*result) (all []plotted) {
 			isPeer := strings.HasPrefix(peer.Contender, "DataStax") || strings.HasPrefix(peer.Contender, "Debezium")
 			own := r.find(peer.Workload, ours)
 			if _, measured := own.ratio(peer, rate); measured && isPeer {
-				all = append(all, plotted{own, peer})
+				label := own.Workload
+				if peer.Contender == peerSink {
+					label = "Sink from " + label
+				}
+				all = append(all, plotted{label, own, peer})
 			}
 		}
 	}
@@ -26,7 +33,7 @@ func plottedWorkloads(results []*result) (all []plotted) {
 const (
 	plotOwn, plotPeer, plotInk = "#1a6fc4", "#b4bac2", "#24292f"
 
-	plotLabels, plotPanel, plotBars = 220, 320, 250 // widths
+	plotLabels, plotPanel, plotBars = 250, 320, 250 // widths
 	plotTop, plotStep, plotBar      = 72, 40, 14    // heights
 )
 
@@ -52,7 +59,7 @@ func plot(results []*result) string {
 		text(key.x+20, 25, "", key.name)
 	}
 	for i, w := range workloads {
-		text(plotLabels-10, float64(plotTop+i*plotStep+plotBar+5), ` text-anchor="end"`, w.own.Workload)
+		text(plotLabels-10, float64(plotTop+i*plotStep+plotBar+5), ` text-anchor="end"`, w.label)
 	}
 	for panel, m := range []metric{rate, cpuCost} {
 		left := float64(plotLabels + panel*plotPanel)
