@@ -99,17 +99,6 @@ func (p *process) signal(signal syscall.Signal) {
 func (p *process) pause()  { p.signal(syscall.SIGSTOP) }
 func (p *process) resume() { p.signal(syscall.SIGCONT) }
 
-// stop asks the process to end, and kills it if it does not.
-func (p *process) stop() {
-	p.resume()
-	_ = p.cmd.Process.Signal(syscall.SIGTERM)
-	select {
-	case <-p.exited:
-	case <-time.After(15 * time.Second):
-		p.kill()
-	}
-}
-
 func (p *process) kill() {
 	p.signal(syscall.SIGKILL)
 	<-p.exited
