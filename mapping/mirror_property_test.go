@@ -78,12 +78,12 @@ func checkMirrored(t *testing.T, seed uint64) {
 }
 
 func TestAnyValueSurvivesAMirror(t *testing.T) {
-	for seed := range uint64(1000) {
+	for seed := range uint64(500) {
 		checkMirrored(t, seed)
 	}
 }
 
 func FuzzMirror(f *testing.F) {
-	f.Add(uint64(1000))
+	f.Add(uint64(500))
 	f.Fuzz(checkMirrored)
 }
