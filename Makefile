@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 # So that tests and releases share Go's build cache.
 export GOFLAGS := -trimpath $(filter-out -trimpath,$(GOFLAGS))
 
-.PHONY: help build test lint unit integration test-scale demo bench
+.PHONY: help build test lint unit integration test-scale chaos soak fuzz demo bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,18 +37,31 @@ integration: ## Run the tests against real Cassandra, Kafka and Pulsar
 	@scripts/require go java javac mvn python3
 	go test -count=1 ./integration/servers
 	go test -count=1 -timeout 70m $(TEST_FLAGS) ./integration
+	go test -count=1 -timeout 20m $(TEST_FLAGS) ./integration/chaos
 
 test-scale: ## Backfill and verify a million rows, on one node and on three
 	@scripts/require go java mvn
 	CQLFLOW_TEST_ROWS=1000000 go test -v -count=1 -timeout 60m -run 'TestCluster/backfill|TestVerifyFindsPlantedRows' ./integration
+
+chaos: ## Run RUNS (30) random fault schedules on the whole loop, from SEED if it is set
+	@scripts/require go java mvn
+	go test ./integration/chaos -count=1 -v -timeout 0 -run Campaign -runs $(or $(RUNS),30) -seed $(or $(SEED),0)
+
+soak: ## Run the whole loop for SOAK (30m), and fail if a process grows
+	@scripts/require go java mvn
+	go test ./integration/chaos -count=1 -v -timeout 0 -run Soak -soak $(or $(SOAK),30m)
+
+fuzz: ## Fuzz each parser, or those that match FUZZ, for FUZZTIME (5m)
+	@scripts/require go
+	scripts/fuzz '$(FUZZ)'
 
 demo: ## Start the servers, turn sample orders into rows, and the rows' changes back into messages
 	@scripts/require go java mvn
 	@$(MAKE) --no-print-directory build
 	go run ./integration/demo
 
-bench: ## Measure the sink and the source against real servers
-	@scripts/require go java mvn
-	go test -run '^$$' -bench 'BenchmarkSink|BenchmarkSource' -benchtime 1x -timeout 60m ./integration
+bench: ## Measure cqlflow beside Debezium, and the DataStax sinks in PEER_NAR and PEER_KAFKA_SINK
+	@scripts/require go java javac mvn
+	go run ./integration/bench $(BENCH_FLAGS)
 
 -include deploy/*.mk
