@@ -195,8 +195,9 @@ func sourceVariety(ctx context.Context, l *lab, r *result) error {
 		}
 		l.endSection()
 	}
-	r.note("A round is %d rows read back, %d wide ones, %d large ones, or %d spread over the tables, which have a topic each.",
-		l.records/10, l.records/20, l.records/200, l.records/2)
+	r.note("A round is %d rows read back, %d wide ones, %d large ones, or %d spread over the tables, which have a topic each. "+
+		"The clock stops when %d of those topics are complete, and all are then checked.",
+		l.records/10, l.records/20, l.records/200, l.records/2, sourceWatched)
 	return nil
 }
 

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 	pulsarlog "github.com/apache/pulsar-client-go/pulsar/log"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"cqlflow/integration/servers"
 )
@@ -131,37 +133,46 @@ func (p *sourcePulsar) subscribe(topic string) (pulsar.Consumer, error) {
 		SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, ReceiverQueueSize: 10_000, AckWithResponse: true})
 }
 
+// eachTopic does something to several topics at a time.
+func eachTopic(topics []string, do func(topic string) error) error {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, topic := range topics {
+		group.Go(func() error { return do(topic) })
+	}
+	return group.Wait()
+}
+
 // create subscribes, which makes a topic and keeps its messages.
 func (p *sourcePulsar) create(_ context.Context, topics []string) error {
-	for _, topic := range topics {
+	return eachTopic(topics, func(topic string) error {
 		consumer, err := p.subscribe(topic)
-		if err != nil {
-			return err
+		if err == nil {
+			consumer.Close()
 		}
-		consumer.Close()
-	}
-	return nil
+		return err
+	})
 }
 
 func (p *sourcePulsar) remove(topics []string) {
-	for _, topic := range topics {
-		_, _ = p.ask(context.Background(), http.MethodDelete, topic+"?force=true")
-	}
+	_ = eachTopic(topics, func(topic string) error {
+		_, err := p.ask(context.Background(), http.MethodDelete, topic+"?force=true")
+		return err
+	})
 }
 
-func (p *sourcePulsar) stored(ctx context.Context, topics []string) (count int, err error) {
-	for _, topic := range topics {
-		var stats struct{ MsgInCounter int }
+func (p *sourcePulsar) stored(ctx context.Context, topics []string) (int, error) {
+	var count atomic.Int64
+	err := eachTopic(topics, func(topic string) error {
+		var stats struct{ MsgInCounter int64 }
 		body, err := p.ask(ctx, http.MethodGet, topic+"/stats?subscriptionBacklogSize=false")
 		if err == nil {
 			err = json.Unmarshal(body, &stats)
 		}
-		if err != nil {
-			return 0, err
-		}
-		count += stats.MsgInCounter
-	}
-	return count, nil
+		count.Add(stats.MsgInCounter)
+		return err
+	})
+	return int(count.Load()), err
 }
 
 func (p *sourcePulsar) read(ctx context.Context, topic string, visit func(key, value []byte) bool) error {

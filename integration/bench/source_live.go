@@ -140,7 +140,7 @@ func sourceIdle(ctx context.Context, l *lab, r *result) error {
 		var watchers errgroup.Group
 		for row, s := range runs {
 			watchers.Go(func() error {
-				share, err := idleShare(ctx, s.processes[0], l.sourcePeriod())
+				share, err := idleShare(ctx, s.processes[0], l.sourcePeriod()/2)
 				row.add(sample{idleCPU: share})
 				return err
 			})
