@@ -193,7 +193,7 @@ func sourceWaitsForBrokers(t *testing.T, node *servers.Cassandra, meanwhile func
 		t.Errorf("only %d segments are left, though the broker has none of their changes", kept)
 	}
 	for i, source := range sources {
-		if _, peak := source.memory(); peak > mostSourceMemory {
+		if peak := source.peakMemory(); peak > mostSourceMemory {
 			t.Errorf("source %d grew to %d bytes", i, peak)
 		} else {
 			t.Logf("source %d peaked at %d MB", i, peak/1e6)
