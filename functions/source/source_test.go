@@ -193,4 +193,3 @@ func TestOversize(t *testing.T) {
 		r.want(`xxx"}}..truncated=v`)
 	})
 }
-
