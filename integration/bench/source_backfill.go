@@ -15,7 +15,7 @@ func sourceBackfill(ctx context.Context, l *lab, r *result) error {
 		return err
 	}
 	for round := range t.tables {
-		if err := t.only(round).fill(ctx, 0, l.records); err != nil {
+		if err := t.only(round).fill(ctx, 0, l.backfillRows()); err != nil {
 			return err
 		}
 	}
@@ -29,9 +29,11 @@ func sourceBackfill(ctx context.Context, l *lab, r *result) error {
 		t.scanning(debeziumProgram(kafka, "snapshot.mode=always", "snapshot.scan.interval.ms=250")).labelled(label, kafka),
 		t.scanning(sourceCqlflow(pulsar, "cdc.backfill: true")).labelled(label, pulsar))
 	debeziumTarget(r, label, rate, 1.5)
-	r.note("A table of %d rows, timed from its first message to its last. cqlflow sends `change` messages, with write times.", l.records)
+	r.note("A table of %d rows, timed from its first message to its last. cqlflow sends `change` messages, with write times.", l.backfillRows())
 	return nil
 }
+
+func (l *lab) backfillRows() int { return l.records * 3 / 5 }
 
 func (t *sourceTables) only(table int) *sourceTables {
 	one := *t
@@ -72,10 +74,10 @@ func (s *sourceRun) scanWindow(ctx context.Context) (sample, error) {
 		return nil, err
 	}
 	began, before := time.Now(), s.cpu()
-	if err := s.awaitRows(ctx, s.records); err != nil {
+	if err := s.awaitRows(ctx, s.backfillRows()); err != nil {
 		return nil, err
 	}
-	measured := throughput(s.records-early, time.Since(began), s.cpu()-before, s.peakMB())
-	_, err = s.check(ctx, 0, s.records, nil)
+	measured := throughput(s.backfillRows()-early, time.Since(began), s.cpu()-before, s.peakMB())
+	_, err = s.check(ctx, 0, s.backfillRows(), nil)
 	return measured, err
 }

@@ -124,7 +124,7 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 	if err != nil {
 		return err
 	}
-	unit := l.records / 2
+	unit := l.records * 2 / 5
 	log, err := t.writeLog(ctx, slices.Repeat([]int{unit}, max(10, 3*(l.repeats+1)))...)
 	if err != nil {
 		return err
@@ -177,7 +177,7 @@ func sourceVariety(ctx context.Context, l *lab, r *result) error {
 		{"content: row", sourceEvents, l.records / 10, []string{"cdc.content: row"}},
 		{"125 columns", sourceWide(125), l.records / 20, nil},
 		{"100 KB values", large, l.records / 200, nil},
-		{"200 tables", many, l.records / 2, nil},
+		{"200 tables", many, l.records / 4, nil},
 	} {
 		if !l.wanted(work.name+", Kafka", ours) && !l.wanted(work.name+", Pulsar", ours) {
 			continue
@@ -197,7 +197,7 @@ func sourceVariety(ctx context.Context, l *lab, r *result) error {
 	}
 	r.note("A round is %d rows read back, %d wide ones, %d large ones, or %d spread over the tables, which have a topic each. "+
 		"The clock stops when %d of those topics are complete, and all are then checked.",
-		l.records/10, l.records/20, l.records/200, l.records/2, sourceWatched)
+		l.records/10, l.records/20, l.records/200, l.records/4, sourceWatched)
 	return nil
 }
 
@@ -215,7 +215,7 @@ func sourceMerge(ctx context.Context, l *lab, r *result) error {
 		return err
 	}
 	// The mergers start on one row, as a partition that changes hands while they join may repeat what is in flight.
-	rows := l.records / 4
+	rows := l.records / 5
 	log, err := t.writeLog(ctx, append([]int{1, rows / 4}, slices.Repeat([]int{rows}, l.repeats)...)...)
 	if err != nil {
 		return err

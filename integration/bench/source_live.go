@@ -11,8 +11,10 @@ import (
 
 const sourceWritesPerSecond = 200
 
-// sourcePeriod is the length of a round that is not a backlog: 10 s at the default number of records.
-func (l *lab) sourcePeriod() time.Duration { return time.Duration(l.records) * 50 * time.Microsecond }
+// sourcePeriod is the length of a round that is not a backlog: the node's sync period, or less in a small trial.
+func (l *lab) sourcePeriod() time.Duration {
+	return min(10*time.Second, time.Duration(l.records)*100*time.Microsecond)
+}
 
 // A sourceFollower is a program that follows the live log.
 type sourceFollower struct {
