@@ -63,7 +63,7 @@ func sinkTargets(r *result, broker, workload string) {
 	}
 }
 
-// rivalSinks warms a JVM up on each whole backlog. Standalone cqlflow needs only its connections.
+// rivalSinks warms a JVM up on three whole backlogs. Standalone cqlflow needs only its connections.
 func rivalSinks(broker string, k *sinkKeyspace, backlogs []*backlog) (sinks []*warmSink) {
 	add := func(name, notRun string, format payloadFormat, launch sinkLauncher, warmUp ...*backlog) {
 		sinks = append(sinks, &warmSink{name: name, notRun: notRun, format: format, warmUp: warmUp,
@@ -72,12 +72,13 @@ func rivalSinks(broker string, k *sinkKeyspace, backlogs []*backlog) (sinks []*w
 			}})
 	}
 	peer, notRun := peerLauncher(broker)
+	jvmWarmUp := []*backlog{backlogs[0], backlogs[1], backlogs[0]}
 	for _, format := range []payloadFormat{asJSON, asAvro} {
 		add(ours, "", format, launchStandalone, &backlog{data: scattered, count: backlogs[0].count / 10})
 		if broker == onPulsar && format == asJSON {
-			add(hostedSink, "", format, launchHosted, backlogs...)
+			add(hostedSink, "", format, launchHosted, jvmWarmUp...)
 		}
-		add(peerSink, notRun, format, peer, backlogs...)
+		add(peerSink, notRun, format, peer, jvmWarmUp...)
 	}
 	return sinks
 }
