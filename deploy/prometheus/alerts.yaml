@@ -68,4 +68,4 @@ groups:
             or (cqlflow_log_damage_total > 0 unless cqlflow_log_damage_total offset 1h)
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.pipeline }} met damage in the commit log, and changes may be lost"
+          summary: "{{ $labels.pipeline }} met damage in the commit log or the events topic, and changes may be lost"

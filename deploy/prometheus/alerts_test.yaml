@@ -127,7 +127,7 @@ tests:
         alertname: CqlflowLogDamaged
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: later}
-            exp_annotations: {summary: "later met damage in the commit log, and changes may be lost"}
+            exp_annotations: {summary: "later met damage in the commit log or the events topic, and changes may be lost"}
           - exp_labels: {severity: critical, pipeline: at-start}
-            exp_annotations: {summary: "at-start met damage in the commit log, and changes may be lost"}
+            exp_annotations: {summary: "at-start met damage in the commit log or the events topic, and changes may be lost"}
       - {eval_time: 75m, alertname: CqlflowLogDamaged, exp_alerts: []}
