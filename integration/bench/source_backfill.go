@@ -33,7 +33,7 @@ func sourceBackfill(ctx context.Context, l *lab, r *result) error {
 	return nil
 }
 
-func (l *lab) backfillRows() int { return l.records * 3 / 5 }
+func (l *lab) backfillRows() int { return l.records / 2 }
 
 func (t *sourceTables) only(table int) *sourceTables {
 	one := *t

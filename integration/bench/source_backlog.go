@@ -124,22 +124,22 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 	if err != nil {
 		return err
 	}
-	unit := l.records * 2 / 5
-	log, err := t.writeLog(ctx, slices.Repeat([]int{unit}, max(10, 3*(l.repeats+1)))...)
+	// Small instalments are Pulsar's rounds, and together warm the others up. Each of their rounds is one large
+	// instalment, so that only one of its segments is part empty.
+	unit, smalls := l.records*3/10, max(4, l.repeats+1)
+	log, err := t.writeLog(ctx, slices.Concat(slices.Repeat([]int{unit}, smalls), slices.Repeat([]int{3 * unit}, max(2, l.repeats)))...)
 	if err != nil {
 		return err
 	}
-	var rounds []instalment
-	for three := range slices.Chunk(log[:3*(l.repeats+1)], 3) {
-		rounds = append(rounds, joinInstalments(three))
-	}
+	rounds := append([]instalment{joinInstalments(log[:smalls])}, log[smalls:][:l.repeats]...)
+	tenUnits := joinInstalments(log[smalls-4 : smalls+2])
 	const warm, once, tenfold = "Source to ", "Start on a backlog, ", "Start on 10x, "
 	kafka, pulsar := brokers[0], brokers[1]
 	l.compare(ctx, r, "",
 		t.draining(sourceCqlflow(kafka), rounds).labelled(warm, kafka),
 		t.draining(debeziumProgram(kafka), rounds).labelled(warm, kafka),
 		t.bareProducer(kafka, 3*unit).labelled(warm, kafka),
-		t.draining(sourceCqlflow(pulsar), rounds).labelled(warm, pulsar),
+		t.draining(sourceCqlflow(pulsar), log[:len(rounds)]).labelled(warm, pulsar),
 		t.bareProducer(pulsar, 3*unit).labelled(warm, pulsar))
 	debeziumTarget(r, warm, rate, 4)
 	debeziumTarget(r, warm, cpuCost, 6)
@@ -149,7 +149,7 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 		t.starting(debeziumProgram(kafka), log[0]).labelled(once, kafka),
 		t.starting(sourceCqlflow(pulsar), log[0]).labelled(once, pulsar))
 	for _, broker := range brokers {
-		small, large := once+broker.String(), t.starting(sourceCqlflow(broker), joinInstalments(log[:10])).labelled(tenfold, broker)
+		small, large := once+broker.String(), t.starting(sourceCqlflow(broker), tenUnits).labelled(tenfold, broker)
 		if l.wanted(large.workload, ours) {
 			row := r.row(large.workload, ours)
 			row.attempt(func() error { return row.measure(ctx, large.measure) })
@@ -159,7 +159,8 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 		r.atMost(large.workload, memory, 100)
 		r.asGoodAs(large.workload, memory, small)
 	}
-	r.note("A round is %d changes, each to a row of its own. A start has %d waiting or, in one run, ten times that. "+
+	r.note("A round is %d changes, each to a row of its own, or %d for cqlflow on Pulsar. "+
+		"A start has %[2]d waiting or, in one run, ten times that. "+
 		"MB/s counts keys and values. Debezium is %s.", 3*unit, unit, servers.DebeziumVersion)
 	return nil
 }
@@ -174,10 +175,10 @@ func sourceVariety(ctx context.Context, l *lab, r *result) error {
 		rows     int
 		settings []string
 	}{
-		{"content: row", sourceEvents, l.records / 10, []string{"cdc.content: row"}},
+		{"content: row", sourceEvents, l.records / 16, []string{"cdc.content: row"}},
 		{"125 columns", sourceWide(125), l.records / 20, nil},
 		{"100 KB values", large, l.records / 200, nil},
-		{"200 tables", many, l.records / 4, nil},
+		{"200 tables", many, l.records / 5, nil},
 	} {
 		if !l.wanted(work.name+", Kafka", ours) && !l.wanted(work.name+", Pulsar", ours) {
 			continue
@@ -197,7 +198,7 @@ func sourceVariety(ctx context.Context, l *lab, r *result) error {
 	}
 	r.note("A round is %d rows read back, %d wide ones, %d large ones, or %d spread over the tables, which have a topic each. "+
 		"The clock stops when %d of those topics are complete, and all are then checked.",
-		l.records/10, l.records/20, l.records/200, l.records/4, sourceWatched)
+		l.records/16, l.records/20, l.records/200, l.records/5, sourceWatched)
 	return nil
 }
 

@@ -142,7 +142,7 @@ func sourceIdle(ctx context.Context, l *lab, r *result) error {
 		var watchers errgroup.Group
 		for row, s := range runs {
 			watchers.Go(func() error {
-				share, err := idleShare(ctx, s.processes[0], l.sourcePeriod()/2)
+				share, err := idleShare(ctx, s.processes[0], l.sourcePeriod())
 				row.add(sample{idleCPU: share})
 				return err
 			})
