@@ -112,7 +112,12 @@ func (l *loop) judge(sum *totals) {
 		}
 		l.report("rows"+suffix, wrong)
 	}
-	l.report("dead letters", wrongLetters(want.bad, l.readLetters(l.plan.sinks...)))
+	var wrong []string
+	l.await(effectWait, func() bool { // Pulsar's reader takes a time-out for the end of its topic
+		wrong = wrongLetters(want.bad, l.readLetters(l.plan.sinks...))
+		return len(wrong) == 0
+	})
+	l.report("dead letters", wrong)
 	l.report("dead letters of the mirror", wrongLetters(nil, l.readLetters(mirror)))
 }
 

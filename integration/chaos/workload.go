@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -79,6 +80,7 @@ func (w *workload) write(l *life, s shape) record {
 		{"attrs", row{fmt.Sprint("k", n%5): n, "z": l.step}},
 		{"items", []int{n + 1, n}},
 		{"place", row{"city": fmt.Sprint("city ", n)}},
+		{"grown", row{cmp.Or(s.lastField, "first"): n}},
 	} {
 		switch w.rng.IntN(8) {
 		case 0, 1, 2:
@@ -122,8 +124,11 @@ func (w *workload) bad(l *life) (r record) {
 // probe returns the only record of a new partition.
 func (w *workload) probe(owner string) record { return w.write(&life{owner: owner}, shape{}) }
 
-// A shape is the columns that schema changes have added to the table, and dropped from it.
-type shape struct{ added, dropped []string }
+// A shape is what schema changes have made of the table.
+type shape struct {
+	added, dropped []string // columns
+	lastField      string   // of the type that grows
+}
 
 // A schemaChange is statements that may be repeated, and the shape that they lead to.
 type schemaChange struct {
@@ -145,8 +150,9 @@ func nextChange(rng *rand.Rand, s shape, serial int) schemaChange {
 		s.added = append(slices.Clone(s.added), column)
 		add := " ADD IF NOT EXISTS " + column + " int"
 		return schemaChange{[]string{"ALTER TABLE $ks.rows_copy" + add, "ALTER TABLE $ks.rows" + add}, s, nil}
-	case choice < 7: // a record must have exactly a type's fields, so none in flight may use a type that changes
+	case choice < 7:
 		field := fmt.Sprint("field", serial)
+		s.lastField = field
 		return schemaChange{[]string{
 			"ALTER TYPE $ks.growing ADD IF NOT EXISTS " + field + " int",
 			fmt.Sprintf("UPDATE $ks.rows SET n = %d, grown.%s = 1 WHERE owner = 'altered' AND id = %[1]d", serial, field),
