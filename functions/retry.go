@@ -39,9 +39,7 @@ func (r Retry) Do(ctx context.Context, attempt func() error, again func(error) b
 		if !allowed || !again(err) {
 			return err
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if !Sleep(ctx, delay) {
 			return ctx.Err()
 		}
 	}

@@ -213,10 +213,7 @@ func (m *mailbox) post(e *entry, err error) {
 	m.mu.Lock()
 	m.letters = append(m.letters, forwardedEntry{e, err})
 	m.mu.Unlock()
-	select {
-	case m.ready <- struct{}{}:
-	default:
-	}
+	functions.Signal(m.ready)
 }
 
 func (m *mailbox) collect() []forwardedEntry {

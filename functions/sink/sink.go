@@ -90,11 +90,8 @@ func Run(ctx context.Context, o Options) error {
 	s.goroutines.Go(func() { s.intake.run(s.draining, o.UntilIdle > 0) })
 	s.goroutines.Go(func() {
 		<-s.running.Done()
-		select {
-		case <-time.After(drainTime):
-			abandon()
-		case <-s.draining.Done():
-		}
+		functions.Sleep(s.draining, drainTime)
+		abandon()
 	})
 
 	s.loop()

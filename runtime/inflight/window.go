@@ -120,10 +120,7 @@ func (c *Call) finish(err error) {
 	w.mu.Lock()
 	w.used -= c.cost
 	w.mu.Unlock()
-	select {
-	case w.freed <- struct{}{}:
-	default:
-	}
+	functions.Signal(w.freed)
 }
 
 // Refuse returns err, as every later Admit will unless it is ctx's. What is in flight carries on.

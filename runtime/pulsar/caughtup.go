@@ -56,14 +56,14 @@ func (c *consumer) CaughtUp(ctx context.Context) bool {
 	}
 	answers := make(chan bool, len(readers))
 	for _, r := range readers {
-		ask := func(ctx context.Context) error {
-			yes, err := r.session.Load().caughtUp(ctx) // the one that is running this
-			answers <- yes
-			return err
-		}
 		s := r.session.Load()
 		if s == nil {
 			return false
+		}
+		ask := func(ctx context.Context) error {
+			yes, err := r.session.Load().caughtUp(ctx) // a later session than s may be the one that runs this
+			answers <- yes
+			return err
 		}
 		select {
 		case r.errands <- ask:

@@ -2,8 +2,8 @@
 //
 // The client library connects, logs in, looks topics up and unpacks messages. Permits,
 // acknowledgements and reconnection are done here, since the library's own cannot bound memory in
-// bytes or tell which messages came before a handover. link.go, commands.go, metadata.go,
-// names.go, glance.go, lateentry.go and damage.go hold all that reaches past its public API.
+// bytes or tell which messages came before a handover. docs/design.md lists where that
+// reaches past its public API.
 package pulsar
 
 import (

@@ -53,7 +53,7 @@ func (c *Client) MatchTopics(ctx context.Context) (matched, others []string, ref
 	}
 	listed, err := c.surveyNamespace(ctx, in.Pattern.Namespace)
 	for _, t := range listed {
-		if in.Pattern.Matches(t) && t.Base != in.DeadLetters {
+		if in.Matches(t) {
 			matched = append(matched, t.Base)
 		} else if !strings.HasPrefix(t.Short, "__") {
 			others = append(others, t.Short)

@@ -79,10 +79,7 @@ func (o *outlet) enqueue(p *parcel) {
 	o.mu.Lock()
 	o.arrivals = append(o.arrivals, p)
 	o.mu.Unlock()
-	select {
-	case o.wake <- struct{}{}:
-	default:
-	}
+	functions.Signal(o.wake)
 }
 
 func (o *outlet) takeArrivals() {

@@ -135,10 +135,7 @@ func (p *producer) Forward(ctx context.Context, r *functions.Record, headers []m
 	if closed {
 		done(errProducerClosed)
 	}
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
+	functions.Signal(p.wake)
 }
 
 // Close implements functions.Producer.

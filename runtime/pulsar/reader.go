@@ -11,6 +11,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar/backoff"
 
 	"cqlflow/codec/pulsarschema"
+	"cqlflow/functions"
 	"cqlflow/runtime/pulsar/delivery"
 )
 
@@ -86,10 +87,7 @@ func (r *reader) serve(ctx context.Context, s *session) error {
 	within(ctx, s.close)
 	if err != nil {
 		c.client.log.Warn("lost a Pulsar subscription; reading again from the last acknowledgement", "topic", r.topic.Name, "reason", err)
-		select { // so that a fault that repeats does not spin
-		case <-time.After(time.Second - time.Since(began)):
-		case <-ctx.Done():
-		}
+		functions.Sleep(ctx, time.Second-time.Since(began)) // so that a fault that repeats does not spin
 	}
 	return nil
 }

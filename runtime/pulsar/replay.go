@@ -141,10 +141,7 @@ func (r *replay) pause(ctx context.Context, t delivery.Topic, cause error) error
 	if ctx.Err() == nil {
 		r.client.log.Warn("cannot find the end of a Pulsar topic; will retry", "topic", t.Name, "error", cause)
 	}
-	select {
-	case <-time.After(time.Second):
-	case <-ctx.Done():
-	}
+	functions.Sleep(ctx, time.Second)
 	return ctx.Err()
 }
 

@@ -111,10 +111,7 @@ func (p *producer) Forward(ctx context.Context, r *functions.Record, headers []m
 	if closed != nil {
 		done(closed)
 	}
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
+	functions.Signal(p.wake)
 }
 
 // Close implements functions.Producer.
