@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,7 +14,7 @@ const (
 	schemaMaxAge = time.Second
 	// entryOverhead is what a record costs in memory beyond its bytes and its rows.
 	entryOverhead = 640
-	// maxSpareRow is the size of the largest row whose storage is kept for reuse.
+	// The storage of at most maxSpares rows is kept for reuse, each no larger than maxSpareRow.
 	maxSpareRow = 2 << 10
 	maxSpares   = 4000
 )
@@ -31,7 +30,7 @@ func (s *sink) admit() {
 	for len(s.pending.records) > 0 {
 		r := &s.pending.records[0]
 		if l := s.ledgerOf(r.Assignment); stopping || l.closed || r.Assignment.Revoking() {
-			l.passOver(s.Catalog.ownTime(r))
+			l.passOver(s.Catalog.OwnTime(r))
 		} else if err := s.take(r, l, heard); err != nil {
 			if stopping = s.stopping(); stopping {
 				continue
@@ -98,11 +97,9 @@ func (s *sink) mapRecord(r *functions.Record, maxAge time.Duration) (unmapped, e
 	if err := s.Catalog.refresh(s.running, s.pending.at.Add(-maxAge)); err != nil {
 		return nil, err
 	}
-	destinations, err := s.Catalog.destinations(s.running, r.Topic)
-	if _, unknown := errors.AsType[unknownTopicError](err); unknown {
-		return err, nil
-	} else if err != nil {
-		return nil, err
+	destinations, unrouted, err := s.Catalog.destinations(s.running, r.Topic)
+	if unrouted != nil || err != nil {
+		return unrouted, err
 	}
 	for _, d := range destinations {
 		if d.plan != nil && d.plan.FollowsColumns() {

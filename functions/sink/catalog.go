@@ -93,35 +93,32 @@ func (c *Catalog) reload(ctx context.Context) error {
 	return nil
 }
 
-// unknownTopicError is a record whose topic leads to no table.
-type unknownTopicError struct{ error }
-
-// destinations returns the tables of a topic. Any error but an unknownTopicError is an outage.
-func (c *Catalog) destinations(ctx context.Context, topic string) ([]*destination, error) {
+// destinations returns the tables of a topic. Unrouted says why it has none, and err is an outage.
+func (c *Catalog) destinations(ctx context.Context, topic string) (_ []*destination, unrouted, err error) {
 	if destinations, ok := c.topics[topic]; ok {
-		return destinations, nil
+		return destinations, nil, nil
 	}
-	if err, ok := c.unrouted[topic]; ok {
-		return nil, err
+	if unrouted, ok := c.unrouted[topic]; ok {
+		return nil, unrouted, nil
 	}
 	if c.route == nil || !strings.HasPrefix(topic, c.route.TopicPrefix) {
-		return nil, unknownTopicError{fmt.Errorf("topic %q has no section under `topic`, and no `route` covers it", topic)}
+		return nil, fmt.Errorf("topic %q has no section under `topic`, and no `route` covers it", topic), nil
 	}
 	target := c.route.Target
 	target.Table = c.route.TablePrefix + strings.TrimPrefix(topic, c.route.TopicPrefix)
 	d := newDestination(target)
 	problems, err := d.load(ctx, c.schema)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if d.unfit != nil {
-		c.unrouted[topic] = unknownTopicError{fmt.Errorf("topic %q cannot be routed: %w", topic, d.unfit)}
-		return nil, c.unrouted[topic]
+		c.unrouted[topic] = fmt.Errorf("topic %q cannot be routed: %w", topic, d.unfit)
+		return nil, c.unrouted[topic], nil
 	}
 	c.log.Info("routing a new topic", "topic", topic, "table", d.table.String())
 	c.warn(problems)
 	c.topics[topic] = []*destination{d}
-	return c.topics[topic], nil
+	return c.topics[topic], nil, nil
 }
 
 func (c *Catalog) warn(problems []Problem) {

@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"errors"
 
 	"cqlflow/mapping"
 )
@@ -17,10 +16,7 @@ type Outline struct {
 // Outlines describes a topic's tables, in the order of Preview. Unrouted says why a topic has
 // none, and err is an outage.
 func (c *Catalog) Outlines(ctx context.Context, topic string) (outlines []Outline, unrouted, err error) {
-	destinations, err := c.destinations(ctx, topic)
-	if _, unknown := errors.AsType[unknownTopicError](err); unknown {
-		return nil, err, nil
-	}
+	destinations, unrouted, err := c.destinations(ctx, topic)
 	for _, d := range destinations {
 		outline := Outline{Target: d.Target}
 		if d.plan != nil {
@@ -28,5 +24,18 @@ func (c *Catalog) Outlines(ctx context.Context, topic string) (outlines []Outlin
 		}
 		outlines = append(outlines, outline)
 	}
-	return outlines, nil, err
+	return outlines, unrouted, err
+}
+
+// Plans returns the plans of a topic's tables, which are the catalog's own. Unrouted says why a topic
+// has none, and err is an outage.
+func (c *Catalog) Plans(ctx context.Context, topic string) (plans []*mapping.Plan, unrouted, err error) {
+	destinations, unrouted, err := c.destinations(ctx, topic)
+	for _, d := range destinations {
+		if err := d.ready(); err != nil {
+			return nil, nil, err
+		}
+		plans = append(plans, d.plan)
+	}
+	return plans, unrouted, err
 }

@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"errors"
 
 	"cqlflow/codec/cql"
 	"cqlflow/functions"
@@ -24,11 +23,12 @@ func (c *Catalog) Preview(ctx context.Context, r *functions.Record) ([]Preview, 
 	if r.Unreadable != nil {
 		return []Preview{{Err: r.Unreadable}}, nil
 	}
-	destinations, err := c.destinations(ctx, r.Topic)
-	if _, unknown := errors.AsType[unknownTopicError](err); unknown {
-		return []Preview{{Err: err}}, nil
-	} else if err != nil {
+	destinations, unrouted, err := c.destinations(ctx, r.Topic)
+	if err != nil {
 		return nil, err
+	}
+	if unrouted != nil {
+		return []Preview{{Err: unrouted}}, nil
 	}
 	previews := make([]Preview, len(destinations))
 	for i, d := range destinations {
@@ -43,8 +43,8 @@ func (c *Catalog) Preview(ctx context.Context, r *functions.Record) ([]Preview, 
 			p.Row.SetWriteTime(p.Row.OwnTime)
 		case r.WriteTime != 0:
 			p.Row.SetWriteTime(r.WriteTime)
-		case c.ownTime(r) != 0:
-			p.Row.SetWriteTime(c.ownTime(r) * microsPerMilli)
+		case c.OwnTime(r) != 0:
+			p.Row.SetWriteTime(c.OwnTime(r) * microsPerMilli)
 		default:
 			p.ClockTimed = true
 		}

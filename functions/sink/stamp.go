@@ -12,8 +12,8 @@ const maxOwnTime = 9e15
 
 func fitsWriteTime(millis int64) bool { return -maxOwnTime < millis && millis < maxOwnTime }
 
-// ownTime returns the millisecond that a record's write time counts from, or 0 if it has none.
-func (c *Catalog) ownTime(r *functions.Record) int64 {
+// OwnTime returns the millisecond that a record's write time counts from, or 0 if it has none.
+func (c *Catalog) OwnTime(r *functions.Record) int64 {
 	switch {
 	case r.WriteTime != 0, !fitsWriteTime(r.EventTime):
 		return 0
@@ -32,7 +32,7 @@ func (s *sink) stamp(e *entry, unmapped bool, now time.Time, heard time.Duration
 		s.Log.Warn("an event time is too large to be in milliseconds; such records are written with the clock's time",
 			"record", r.Position(), "eventTime", r.EventTime)
 	}
-	millis := s.Catalog.ownTime(r)
+	millis := s.Catalog.OwnTime(r)
 	l.take(e, millis, heard)
 
 	fixed := r.WriteTime

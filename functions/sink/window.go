@@ -8,10 +8,10 @@ const (
 	queueAllowance = 10 * time.Millisecond
 )
 
-// A window is how many requests are worth having in flight, up to maxConcurrentRequests.
-// More than the server can work on only wait
-// in its queues, where they time out and cost it threads, whereas here they would be gathering into
-// fuller batches. It is adjusted each time that a window's worth of requests has been answered.
+// A window is how many requests are worth having in flight, up to maxConcurrentRequests. More than
+// the server can work on only wait in its queues, where they time out and cost it threads, whereas
+// here they would be gathering into fuller batches. It is adjusted each time that a window's worth
+// of requests has been answered.
 type window struct {
 	size, most int
 
