@@ -97,7 +97,27 @@ func (c *Cluster) Execute(ctx context.Context, r *sink.Request) error {
 	if err != nil && isTypeChange(err) {
 		c.texts.forget(texts)
 	}
-	return err
+	return explainOversize(err, r.Statements)
+}
+
+// explainOversize names a likely cause of a large write's failure. Cassandra 4.0 answers a mutation past
+// its limit as it does a replica's passing fault, so the outcome must stay one that is tried again.
+func explainOversize(err error, statements []mapping.Bound) error {
+	const large = 512 << 10 // half of the smallest commit log segment
+	if !hasCode(err, gocql.ErrCodeWriteFailure) {
+		return err
+	}
+	size := 0
+	for _, bound := range statements {
+		for _, cell := range bound.Cells {
+			size += len(cell.Data)
+		}
+	}
+	if size < large {
+		return err
+	}
+	return fmt.Errorf("%w; the write has %d KiB, and Cassandra 4.0 fails so for as long as that is over its "+
+		"max_mutation_size_in_kb, by default half of commitlog_segment_size_in_mb", err, size>>10)
 }
 
 // An encoded value is passed to the driver as it is.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gocql/gocql"
@@ -139,6 +140,24 @@ func TestOutcomes(t *testing.T) {
 			if failure, ok := errors.AsType[*sink.Failure](classify(err)); !ok || failure.Outcome != want || !errors.Is(failure, err) {
 				t.Errorf("%v gave %#v, want outcome %d", err, failure, want)
 			}
+		}
+	}
+}
+
+func TestALargeWriteThatFailsNamesTheServersLimit(t *testing.T) {
+	for _, c := range []struct {
+		code, size int
+		named      bool
+	}{
+		{gocql.ErrCodeWriteFailure, 17 << 20, true},
+		{gocql.ErrCodeWriteFailure, 1 << 10, false},
+		{gocql.ErrCodeWriteTimeout, 17 << 20, false},
+	} {
+		row := mapping.Bound{Cells: []cql.Cell{{Data: make([]byte, c.size)}}}
+		err := explainOversize(classify(serverError{c.code, "failed"}), []mapping.Bound{row})
+		failure, ok := errors.AsType[*sink.Failure](err)
+		if !ok || failure.Outcome != sink.Uncertain || strings.Contains(err.Error(), "max_mutation_size_in_kb") != c.named {
+			t.Errorf("%+v gave %v", c, err)
 		}
 	}
 }
