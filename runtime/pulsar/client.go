@@ -2,8 +2,8 @@
 //
 // The client library connects, logs in, looks topics up and unpacks messages. Permits,
 // acknowledgements and reconnection are done here, since the library's own cannot bound memory in
-// bytes or tell which messages came before a handover. docs/design.md lists where that
-// reaches past its public API.
+// bytes or tell which messages came before a handover. docs/design.md lists the uses of
+// its insides.
 package pulsar
 
 import (
