@@ -90,6 +90,10 @@ func (l *lane) newRound(now time.Time, hurry bool) *round {
 		if hurry {
 			t.closes = now
 		}
+		// The round's messages hold its first ticket, which holds back no entry of the other log.
+		if t.ticket.ledger != l.tasks[0].ticket.ledger {
+			break
+		}
 		alone := t.plan.rows && isWide(t.event)
 		if t.closes.After(now) || t.settled.After(now) || alone && len(r.tasks) > 0 || len(r.distinct) == roundReads {
 			break

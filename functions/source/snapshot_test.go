@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"cqlflow/codec/change"
@@ -37,6 +38,35 @@ func TestABackfilledRowNeverReplacesANewerOne(t *testing.T) {
 		r.log(snapshot(1, 1, "old", 1, scanned))
 		r.want("null op=delete")
 		r.wantCommitted(6)
+	})
+}
+
+func TestAChangeBehindABackfilledRowIsCommittedOnlyOnceStored(t *testing.T) {
+	withRig(t, Capture{}, func(r *rig) {
+		backfill, slowRead := &rig{t: r.t, entries: make(chan *Entry, 1)}, make(chan struct{})
+		r.Backfill, r.holding = backfill, true
+		r.answerWith(func(Selection) ([]*StoredRow, error) {
+			<-slowRead
+			return []*StoredRow{stored(1, 1, "b", 2)}, nil
+		})
+		r.write(update(1, 1, "a", 1))
+		row := snapshot(1, 1, "a", 1, Stale)
+		row.Position.Serial = 1
+		backfill.entries <- &row
+		synctest.Wait()
+		r.write(update(1, 1, "b", 2))
+		close(slowRead)
+		synctest.Wait()
+		r.want("op=update", "op=snapshot", "op=update")
+
+		r.held[0](nil)
+		r.wantCommitted(1)
+		backfill.wantCommitted(0)
+		for _, done := range r.held[1:] {
+			done(nil)
+		}
+		r.wantCommitted(2)
+		backfill.wantCommitted(1)
 	})
 }
 
