@@ -85,6 +85,7 @@ type Row struct {
 type Store interface {
 	Load() (State, error)
 	Save(State) error
+	// Requests returns those that it can read, even with an error.
 	Requests() ([]Request, error)
 	Remove(Request) error
 }

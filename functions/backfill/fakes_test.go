@@ -45,6 +45,7 @@ type world struct {
 	queries  []Query
 	saved    []byte
 	requests []Request
+	unread   error // of a request beside those
 	logged   strings.Builder
 }
 
@@ -122,9 +123,9 @@ func (w *world) Save(state State) (err error) {
 	return err
 }
 
-func (w *world) Requests() (requests []Request, _ error) {
-	w.with(func() { requests = slices.Clone(w.requests) })
-	return requests, nil
+func (w *world) Requests() (requests []Request, err error) {
+	w.with(func() { requests, err = slices.Clone(w.requests), w.unread })
+	return requests, err
 }
 
 func (w *world) Remove(r Request) error {

@@ -71,7 +71,7 @@ func Open(ctx context.Context, o Options) (*Log, error) {
 	l := &Log{Options: o, batches: make(chan *batch), committed: make(chan struct{}, 1), queued: make(chan struct{}, 1),
 		resting: saved, current: map[commitlog.TableID]*job{}, unknown: map[Request]time.Time{}}
 	l.surveyTables()
-	l.surveyRequests()
+	_ = l.surveyRequests() // watch reports a fault that lasts
 	if err := l.save(); err != nil {
 		return nil, err
 	}

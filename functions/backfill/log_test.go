@@ -230,6 +230,16 @@ func TestOpaqueTokensAreReadFromEndToEnd(t *testing.T) {
 	})
 }
 
+func TestAnUnreadableRequestIsReportedAndHoldsUpNoOther(t *testing.T) {
+	inWorld(t, 100, 1, func(t *testing.T, w *world) {
+		w.options.OnRequest, w.unread = true, errors.New("a newer format")
+		w.ask(Request{Table: w.table.ID})
+		if w.start().want(100).follow(reportInterval, all); w.timesLogged("a newer format") != 1 {
+			t.Errorf("it was reported %d times", w.timesLogged("a newer format"))
+		}
+	})
+}
+
 func TestRequests(t *testing.T) {
 	inWorld(t, 3000, 1, func(t *testing.T, w *world) {
 		w.ring.Nodes, w.ring.Own = 3, thirds[1]

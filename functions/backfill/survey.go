@@ -26,15 +26,18 @@ const (
 
 // watch starts the backfills that become due, and saves and reports progress.
 func (l *Log) watch() {
-	var unsaved error
+	var unread, unsaved error
 	for age := surveyInterval; functions.Sleep(l.work, functions.UntilBeat(surveyInterval)); age += surveyInterval {
 		l.surveyTables()
 		if age%saveInterval == 0 {
-			l.surveyRequests()
+			unread = l.surveyRequests()
 			unsaved = l.save()
 		}
 		if age%reportInterval != 0 {
 			continue
+		}
+		if unread != nil {
+			l.Logger.Error("a request for a backfill cannot be read", "error", unread)
 		}
 		if unsaved != nil {
 			l.Logger.Error("a restart would repeat backfilled rows", "error", unsaved)
@@ -110,11 +113,9 @@ func (l *Log) enqueue(t *commitlog.Table, r Record) *job {
 	return j
 }
 
-func (l *Log) surveyRequests() {
+// surveyRequests answers the requests that can be read. An error is about the others.
+func (l *Log) surveyRequests() error {
 	requests, err := l.Store.Requests()
-	if err != nil {
-		return // saving fails too, and says so
-	}
 	for _, r := range requests {
 		if slices.Contains(l.answered, r) {
 			continue
@@ -134,6 +135,7 @@ func (l *Log) surveyRequests() {
 		delete(l.unknown, r)
 		l.answered = append(l.answered, r)
 	}
+	return err
 }
 
 func (l *Log) grant(table *commitlog.Table, r Request) {
