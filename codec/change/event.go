@@ -171,4 +171,5 @@ func findCell(cells []Cell, column int) (data []byte, ok bool) {
 	return cells[i].Data, true
 }
 
-func sameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+// SameValue is bytes.Equal, but tells null from empty.
+func SameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }

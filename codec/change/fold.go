@@ -15,7 +15,7 @@ import (
 // that survives it, writes out of time order, writes at one time to one column, and values that
 // expire at different times.
 func Fold(older, newer *Event) (*Event, bool) {
-	if older.Table != newer.Table || !slices.EqualFunc(older.Key, newer.Key, sameValue) || !foldable(older) || !foldable(newer) {
+	if older.Table != newer.Table || !slices.EqualFunc(older.Key, newer.Key, SameValue) || !foldable(older) || !foldable(newer) {
 		return nil, false
 	}
 	switch {

@@ -165,7 +165,7 @@ func eachSample(t *testing.T, timeStep int64, convert func(*cql.Type, []byte) *c
 		s := sampler{Rand: rand.New(rand.NewPCG(seed, 0))}
 		typ := s.typ(3, false)
 		want := s.value(typ, timeStep)
-		if got := sinkBytes(typ, convert(typ, want)); !sameValue(got, want) {
+		if got := sinkBytes(typ, convert(typ, want)); !SameValue(got, want) {
 			t.Fatalf("seed %d: the %s %s\nwent in as %q\nand out as %q", seed, typ, must(cql.AppendJSON(nil, typ, want)), want, got)
 		}
 	}

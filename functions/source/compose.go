@@ -14,10 +14,7 @@ import (
 	"cqlflow/mapping/expression"
 )
 
-const (
-	truncatedHeader = "truncated"
-	unlimited       = math.MaxInt32
-)
+const unlimited = math.MaxInt32
 
 // compose adds an event's messages to the parcel, or a dead letter if they cannot be made. Stored
 // is the row, for content: row, or nil if it is gone.
@@ -80,9 +77,9 @@ func (p *plan) appendKey(dst []byte, e *change.Event) ([]byte, error) {
 
 // addIdentity adds the headers that say which change a message is about.
 func (out *parcel) addIdentity(p *plan, e *change.Event) {
-	out.textHeader("op", e.Op.String())
-	out.header("table", p.name)
-	out.header("rowVersion", out.take(strconv.AppendInt(out.data, e.Time, 10)))
+	out.textHeader(change.OpHeader, e.Op.String())
+	out.header(change.TableHeader, p.name)
+	out.header(change.VersionHeader, out.take(strconv.AppendInt(out.data, e.Time, 10)))
 	out.header("eventId", out.take(e.ID.Append(out.data)))
 }
 
@@ -98,7 +95,7 @@ func (s *source) addHeaders(p *plan, e *change.Event) (err error) {
 		if err != nil {
 			return err
 		}
-		out.header("range", out.take(text))
+		out.header(change.RangeHeader, out.take(text))
 	}
 	out.headers, out.data, err = p.mapped.AppendHeaders(out.headers, out.data)
 	return err
@@ -115,18 +112,18 @@ func (s *source) addValue(p *plan, e *change.Event, room int) ([]byte, error) {
 		return out.take(value), nil
 	}
 	// The header that names what was cut takes room too, which can make more need cutting.
-	for reserved := len(truncatedHeader); p.Truncate; {
+	for reserved := len(change.TruncatedHeader); p.Truncate; {
 		short, cut, err := p.fitValue(nil, e, room-reserved)
 		names := strings.Join(cut, ",")
 		if err != nil || len(cut) == 0 {
 			break
 		}
-		if needed := len(truncatedHeader) + len(names); needed > reserved {
+		if needed := len(change.TruncatedHeader) + len(names); needed > reserved {
 			reserved = needed
 			continue
 		}
 		s.Stats.Truncated.Add(1)
-		out.textHeader(truncatedHeader, names)
+		out.textHeader(change.TruncatedHeader, names)
 		return out.copy(short), nil
 	}
 	return value[len(out.data):], nil
@@ -187,8 +184,8 @@ func (s *source) composeDDL(d *DDL) error {
 	m := functions.Outgoing{Topic: topic, Key: out.take(message.AppendKey(out.data))}
 	m.PartitionKey, m.Value = m.Key, out.take(message.AppendValue(out.data))
 	first := len(out.headers)
-	out.textHeader("op", d.Op)
-	out.textHeader("table", message.Name)
+	out.textHeader(change.OpHeader, d.Op)
+	out.textHeader(change.TableHeader, message.Name)
 	m.Headers = slices.Clip(out.headers[first:])
 	out.messages = append(out.messages, m)
 	return nil

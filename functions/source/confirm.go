@@ -73,7 +73,7 @@ func judge(e *change.Event, stored *StoredRow, now time.Time) verdict {
 	v := confirmed
 	for _, cell := range e.Set {
 		switch value, written := stored.Values[cell.Column], stored.WriteTimes[cell.Column]; {
-		case sameValue(value, cell.Data) || written > e.Time:
+		case change.SameValue(value, cell.Data) || written > e.Time:
 		case value != nil && (written == NoWriteTime || written == e.Time):
 			v = max(v, unproven)
 		default:

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"cqlflow/codec/change"
 	"cqlflow/codec/commitlog"
 	"cqlflow/codec/cql"
 	"cqlflow/functions"
@@ -163,7 +164,7 @@ func (r *rig) answerWith(answer func(Selection) ([]*StoredRow, error)) {
 func (r *rig) holds(rows ...*StoredRow) {
 	r.answerWith(func(s Selection) ([]*StoredRow, error) {
 		return slices.DeleteFunc(slices.Clone(rows), func(row *StoredRow) bool {
-			return !slices.EqualFunc(row.Values[:len(s.Key)], s.Key, sameValue)
+			return !slices.EqualFunc(row.Values[:len(s.Key)], s.Key, change.SameValue)
 		}), nil
 	})
 }

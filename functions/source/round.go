@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"container/heap"
 	"errors"
 	"fmt"
@@ -120,9 +119,7 @@ func (r *round) readFor(t *task) *read {
 	return r.distinct[len(r.distinct)-1]
 }
 
-func sameRow(a, b *change.Event) bool { return slices.EqualFunc(a.Key, b.Key, sameValue) }
-
-func sameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+func sameRow(a, b *change.Event) bool { return slices.EqualFunc(a.Key, b.Key, change.SameValue) }
 
 func (s *source) play(r *round) {
 	r.began = time.Now()

@@ -107,9 +107,7 @@ func (v *verifier) run(ctx context.Context) (int64, error) {
 	for number := 0; last == nil || number <= v.Rechecks && !last.conclusive(); number++ {
 		if last != nil {
 			v.Progress(fmt.Sprintf("waiting to look again at %d rows", last.suspects))
-			select {
-			case <-time.After(v.Settle / stillLooks):
-			case <-ctx.Done():
+			if !functions.Sleep(ctx, v.Settle/stillLooks) {
 				return 0, ctx.Err()
 			}
 		}

@@ -34,12 +34,7 @@ type watcher struct {
 }
 
 // nudge asks for a snapshot soon.
-func (w *watcher) nudge() {
-	select {
-	case w.nudges <- struct{}{}:
-	default:
-	}
-}
+func (w *watcher) nudge() { functions.Signal(w.nudges) }
 
 // request asks for a snapshot that begins after this call, however long the node is down. Only one may
 // be outstanding.

@@ -60,10 +60,7 @@ func (in *intake) Receive(ctx context.Context) ([]functions.Record, error) {
 		case batch := <-in.batches:
 			records, stalled := in.deliver(batch)
 			if stalled {
-				select {
-				case in.stalled <- struct{}{}:
-				default:
-				}
+				functions.Signal(in.stalled)
 			}
 			if len(records) > 0 {
 				return records, nil
