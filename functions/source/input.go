@@ -58,9 +58,9 @@ func (s *source) follow(ctx context.Context, in *input) error {
 // takeRun waits for an entry, and takes it and those that are ready behind it. What need not wait is
 // published in one call, so a backlog pays for that once in many changes. An error is the log's.
 func (s *source) takeRun(ctx context.Context, in *input) error {
-	entry, err := in.log.Next(ctx)
-	if err != nil {
-		return err
+	entry, logErr := in.log.Next(ctx)
+	if logErr != nil {
+		return logErr
 	}
 	now := time.Now()
 	in.observe(now)
@@ -70,12 +70,12 @@ func (s *source) takeRun(ctx context.Context, in *input) error {
 			return failure
 		}
 		for count := 1; entry.More && count < runEntries && len(s.parcel.data) < runBytes && !in.ledger.full(); count++ {
-			if entry, err = in.log.Next(ctx); err != nil {
+			if entry, logErr = in.log.Next(ctx); logErr != nil {
 				break
 			}
 			t, before := in.ledger.open(entry, now), *s.parcel
 			if failure = s.take(entry, t); failure != nil {
-				*s.parcel = before // the earlier entries are still good
+				*s.parcel = before // the earlier entries are still good, and t keeps this one uncommitted
 				break
 			}
 			t.release(0)
@@ -86,7 +86,7 @@ func (s *source) takeRun(ctx context.Context, in *input) error {
 		first.release(0)
 		return failure
 	})
-	return err
+	return logErr
 }
 
 // anyInput reports whether something is true of one of the inputs.

@@ -31,7 +31,7 @@ type publisher struct {
 	topics   sync.Map // of *outlet by name, which the library's goroutines read too
 	send     func([]record, *inflight.Call)
 	ended    chan struct{}
-	// spareRooms has those of calls that are done.
+	// spareRooms has the rooms of calls that are stored, whose records the library has let go of.
 	spareRooms sync.Pool
 	// fillsTopics lets a message be as large as its topic is known to take, whatever max.request.size is.
 	fillsTopics bool
