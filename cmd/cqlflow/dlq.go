@@ -32,7 +32,7 @@ func withDeadLetters(command *cobra.Command, files *loader, path string, tables 
 		return err
 	}
 	defer p.Close()
-	if err := requireSink(command, p, "a source's dead letters hold only a key and a reason, so write those rows again to publish them"); err != nil && tables {
+	if err := requireSink(command, p, "a source's dead letters hold only a key and a reason, so read them with any consumer, and write those rows again to publish them"); err != nil {
 		return err
 	}
 	if p.Config.DeadLetterTopic == "" {

@@ -73,6 +73,7 @@ func TestBadUsage(t *testing.T) {
 		"say what to do":                       {"dlq"},
 		`unknown command "lsit"`:               {"dlq", "lsit", ordersFile},
 		"Run 'cqlflow dlq list --help'":        {"dlq", "list"},
+		"dlq list is for sinks":                {"dlq", "list", save(t, "source.yaml", "cdc: {role: merger, include: a}\ndeadLetterTopic: dead\n"), "--set", "port=none"},
 		"Run 'cqlflow health --help'":          {"health", "now"},
 		"accepts 1 arg(s), received 2":         {"try", ordersFile, ordersSchema},
 		"none.cql":                             try("none.cql"),
