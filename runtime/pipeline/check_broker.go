@@ -16,13 +16,6 @@ import (
 	"cqlflow/runtime/pulsar"
 )
 
-// A topicFinder looks at a broker's topics without making any. Refused says that an error is the
-// broker's answer, and no outage.
-type topicFinder interface {
-	FindTopic(ctx context.Context, name string) (exists bool, others []string, refused bool, err error)
-	MatchTopics(ctx context.Context) (matched, others []string, refused bool, err error)
-}
-
 // brokerOf names the file's broker, the key of its address, and that address.
 func brokerOf(cfg *config.Config) (name, key, address string) {
 	if cfg.Kafka != nil {
@@ -105,13 +98,13 @@ func (in *inspection) firstSet(keys ...string) string {
 }
 
 // askBroker puts one question about topics, and reports whether it was answered.
-func (in *inspection) askBroker(ctx context.Context, key string, ask func(context.Context, topicFinder) (refused bool, err error)) bool {
+func (in *inspection) askBroker(ctx context.Context, key string, ask func(context.Context) (refused bool, err error)) bool {
 	if in.broker == nil {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, in.Timeout)
 	defer cancel()
-	refused, err := ask(ctx, in.broker.(topicFinder))
+	refused, err := ask(ctx)
 	name, addressKey, _ := brokerOf(in.Config)
 	switch {
 	case err == nil:
@@ -133,8 +126,8 @@ func (in *inspection) findTopic(ctx context.Context, name, use, key string, miss
 		return in.report.Topics[i].Status == fine
 	}
 	topic := check.Topic{Name: ops.Printable(name), Use: use, Status: notChecked}
-	in.askBroker(ctx, key, func(ctx context.Context, finder topicFinder) (bool, error) {
-		exists, others, refused, err := finder.FindTopic(ctx, name)
+	in.askBroker(ctx, key, func(ctx context.Context) (bool, error) {
+		exists, others, refused, err := in.broker.FindTopic(ctx, name)
 		if exists {
 			topic.Status = fine
 		} else if err == nil {

@@ -17,7 +17,7 @@ func (in *inspection) sample(ctx context.Context, topics []string) {
 	var shown strings.Builder
 	trial := &Trial{Catalog: in.Catalog, Out: &shown}
 	for _, topic := range topics {
-		outlines := in.outlines(ctx, in.sectionOf(topic))
+		outlines := in.outlines(ctx, in.shortName(topic))
 		fit := len(outlines) > 0 && in.broker != nil && in.decodes
 		for _, o := range outlines {
 			fit = fit && len(o.Statements) > 0
@@ -37,7 +37,7 @@ func (in *inspection) sample(ctx context.Context, topics []string) {
 func (in *inspection) sampleTopic(ctx context.Context, topic string, trial *Trial) {
 	ctx, cancel := context.WithTimeout(ctx, in.Timeout)
 	defer cancel()
-	name := in.sectionOf(topic)
+	name := in.shortName(topic)
 	key, outlines := in.firstSet("topic."+name, "route"), in.outlines(ctx, name)
 	count, failedBefore, advice := 0, trial.Failed, map[string]string{}
 	visit := func(r *functions.Record) error {
@@ -57,7 +57,7 @@ func (in *inspection) sampleTopic(ctx context.Context, topic string, trial *Tria
 		}
 		return err
 	}
-	replay, err := in.broker.(replayer).NewReplay(topic)
+	replay, err := in.broker.NewReplay(topic)
 	if err == nil {
 		err = replay.Advance(ctx, visit)
 	}

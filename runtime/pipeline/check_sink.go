@@ -12,7 +12,6 @@ import (
 	"cqlflow/mapping/query"
 	"cqlflow/runtime/check"
 	"cqlflow/runtime/ops"
-	"cqlflow/runtime/pulsar/delivery"
 )
 
 func (in *inspection) meetSink(ctx context.Context) {
@@ -30,7 +29,7 @@ func (in *inspection) checkSink(ctx context.Context) {
 	}
 	topics := slices.Collect(maps.Keys(in.Config.Sink.Topics))
 	for _, name := range inputs {
-		topics = append(topics, in.sectionOf(name))
+		topics = append(topics, in.shortName(name))
 	}
 	for _, topic := range slices.Compact(slices.Sorted(slices.Values(topics))) {
 		in.checkTopicsTables(ctx, topic)
@@ -40,19 +39,11 @@ func (in *inspection) checkSink(ctx context.Context) {
 	}
 }
 
-// sectionOf gives the name that a topic has in the file's sections, and in records.
-func (in *inspection) sectionOf(name string) string {
-	if t, err := delivery.ParseTopic(name); err == nil && in.Config.Pulsar != nil {
-		return t.Short
-	}
-	return name
-}
-
 // findInputs returns the topics that would be read, and those of them that exist.
 func (in *inspection) findInputs(ctx context.Context) (inputs, existing []string) {
 	cfg := in.Config
 	for _, name := range cfg.Inputs {
-		key := in.firstSet("inputs", "inputSpecs", "topics", "topic."+in.sectionOf(name))
+		key := in.firstSet("inputs", "inputSpecs", "topics", "topic."+in.shortName(name))
 		exists := in.findTopic(ctx, name, "input", key, func(others []string) string {
 			others = slices.DeleteFunc(others, func(other string) bool { return other == cfg.DeadLetterTopic || slices.Contains(cfg.Inputs, other) })
 			if nearest, slip := check.NearestTopic(name, others); slip {
@@ -70,15 +61,15 @@ func (in *inspection) findInputs(ctx context.Context) (inputs, existing []string
 		return inputs, existing
 	}
 	var matched, others []string
-	if in.askBroker(ctx, "topicsPattern", func(ctx context.Context, finder topicFinder) (refused bool, err error) {
-		matched, others, refused, err = finder.MatchTopics(ctx)
+	if in.askBroker(ctx, "topicsPattern", func(ctx context.Context) (refused bool, err error) {
+		matched, others, refused, err = in.broker.MatchTopics(ctx)
 		return refused, err
 	}) && len(matched) == 0 {
 		in.note(check.Warning, "topicsPattern", "%s matches no topic, so nothing arrives until one is made; it must match a whole name, and %s",
 			cfg.TopicsPattern, thereAre("topics", others))
 	}
 	for _, name := range matched {
-		if !slices.ContainsFunc(cfg.Inputs, func(input string) bool { return in.sectionOf(input) == in.sectionOf(name) }) {
+		if !in.namesInput(in.shortName(name)) {
 			in.report.Topics = append(in.report.Topics, check.Topic{Name: ops.Printable(name), Use: "input, by pattern", Status: fine})
 			inputs, existing = append(inputs, name), append(existing, name)
 		}
@@ -111,7 +102,7 @@ func (in *inspection) outlines(ctx context.Context, topic string) (outlines []si
 	case unrouted == nil, in.Config.Has("topic." + topic): // a section that is at fault has been reported
 	case in.Config.Sink.Route != nil:
 		in.note(check.Error, "route", "%v", unrouted)
-	case !slices.ContainsFunc(in.Config.Inputs, func(input string) bool { return in.sectionOf(input) == topic }):
+	case !in.namesInput(topic):
 		in.note(check.Error, "topicsPattern", "%v; add one, or narrow the pattern", unrouted)
 	}
 	return outlines

@@ -31,12 +31,6 @@ type capture struct {
 	backfills backfills
 }
 
-// OpenTables is Open for a source whose log and state are not needed. It cannot then run.
-func (p *Pipeline) OpenTables(ctx context.Context, problems config.Problems) error {
-	p.capture.noLog = true
-	return p.Open(ctx, problems)
-}
-
 // openSource checks the settings against the tables, and opens the log. An error is an outage.
 func (p *Pipeline) openSource(ctx context.Context) (problems config.Problems, err error) {
 	s, c := p.Config.Source, &p.capture

@@ -118,15 +118,6 @@ func (p *Pipeline) watchDatabase(ctx context.Context) (stop func()) {
 	})
 }
 
-// watchBroker is for a source. A sink learns more by asking for its backlog.
-func (p *Pipeline) watchBroker(ctx context.Context, client Client) (stop func()) {
-	pinger, ok := client.(interface{ Ping(context.Context) error })
-	if !ok || p.Config.Source == nil {
-		return func() {}
-	}
-	return p.keepAsking(ctx, theBroker, pinger.Ping)
-}
-
 func (p *Pipeline) watchBacklog(ctx context.Context, consumer functions.Consumer) (stop func()) {
 	reader, ok := consumer.(functions.BacklogReader)
 	if !ok {

@@ -23,7 +23,8 @@ const (
 // Verify opens the pipeline, without a source's log or state, and compares its topics with its tables. It
 // fills in what the options read from, and Settle if that is negative. It returns the number of differences.
 func (p *Pipeline) Verify(ctx context.Context, problems config.Problems, o verify.Options) (int64, error) {
-	if err := p.OpenTables(ctx, problems); err != nil {
+	p.capture.noLog = true
+	if err := p.Open(ctx, problems); err != nil {
 		return 0, err
 	}
 	client, err := p.ConnectBroker(ctx)
@@ -33,9 +34,9 @@ func (p *Pipeline) Verify(ctx context.Context, problems config.Problems, o verif
 	defer client.Close()
 	o.Database = p.cluster.Tables(p.Config.Sink.Retry)
 	if p.Config.Source != nil {
-		return p.verifySource(ctx, client.(replayer), o)
+		return p.verifySource(ctx, client, o)
 	}
-	if o.Replay, err = client.(replayer).NewReplay(); err != nil {
+	if o.Replay, err = client.NewReplay(); err != nil {
 		return 0, err
 	}
 	if o.Settle < 0 {
@@ -44,22 +45,14 @@ func (p *Pipeline) Verify(ctx context.Context, problems config.Problems, o verif
 	return verify.Sink(ctx, o, p.Catalog, p.sectionsRead())
 }
 
-// recordTopic returns the name that a topic has in its records.
-func (p *Pipeline) recordTopic(name string) string {
-	if t, err := delivery.ParseTopic(name); p.Config.Pulsar != nil && err == nil {
-		return t.Short
-	}
-	return name
-}
-
 // sectionsRead returns the topics that have a section and may be among the inputs.
 func (p *Pipeline) sectionsRead() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Config.Sink.Topics)), func(topic string) bool {
-		return p.Config.TopicsPattern == "" && !slices.ContainsFunc(p.Config.Inputs, func(input string) bool { return p.recordTopic(input) == topic })
+		return p.Config.TopicsPattern == "" && !p.namesInput(topic)
 	})
 }
 
-func (p *Pipeline) verifySource(ctx context.Context, client replayer, o verify.Options) (_ int64, err error) {
+func (p *Pipeline) verifySource(ctx context.Context, client Client, o verify.Options) (_ int64, err error) {
 	settings := p.Config.Source
 	var streams []verify.Stream
 	var netting time.Duration
@@ -74,7 +67,7 @@ func (p *Pipeline) verifySource(ctx context.Context, client replayer, o verify.O
 			return 0, err
 		}
 		for _, stream := range found {
-			short := p.recordTopic(stream.Topic)
+			short := p.shortName(stream.Topic)
 			if other, taken := topics[short]; taken && !sameTopic(other, stream.Topic) {
 				return 0, fmt.Errorf("cannot tell the topics %s and %s apart; verify them from two files", other, stream.Topic)
 			}
