@@ -17,14 +17,9 @@ type backfills struct {
 	log       atomic.Pointer[backfill.Log]
 }
 
-// A backfillLog must be closed, which saves its progress, before the commit log, which holds the lock.
-type backfillLog interface {
-	source.Log
-	Close() error
-}
-
-// openBackfill returns nil if this process publishes no existing rows.
-func (p *Pipeline) openBackfill(ctx context.Context) (backfillLog, error) {
+// openBackfill returns nil if this process publishes no existing rows. The log must be closed, which saves its
+// progress, before the commit log, which holds the lock.
+func (p *Pipeline) openBackfill(ctx context.Context) (*backfill.Log, error) {
 	s, c := p.Config.Source, &p.capture
 	if c.peek || !s.Reads {
 		return nil, nil
@@ -39,8 +34,8 @@ func (p *Pipeline) openBackfill(ctx context.Context) (backfillLog, error) {
 		return nil, err
 	}
 	c.backfills.log.Store(log)
-	if s.Readers > 0 && !c.backfills.onRequest {
-		if placement, err := c.node.Placement(ctx, ""); err == nil && s.Readers < placement.Nodes && s.Readers > 1 && !log.CaughtUp() {
+	if s.Readers > 1 && !c.backfills.onRequest {
+		if placement, err := c.node.Placement(ctx, ""); err == nil && s.Readers < placement.Nodes && !log.CaughtUp() {
 			p.warnOfOtherPublishers(ctx, c.captured, "run a reader beside every node, or set cdc.dedup to merge")
 		}
 	}
@@ -63,8 +58,8 @@ func (p *Pipeline) warnOfOtherPublishers(ctx context.Context, tables []*commitlo
 	}
 }
 
-// BackfillProgress returns the backfills of this run. It is safe from any goroutine.
-func (p *Pipeline) BackfillProgress() []backfill.Progress {
+// backfillProgress returns the backfills of this run. It is safe from any goroutine.
+func (p *Pipeline) backfillProgress() []backfill.Progress {
 	if log := p.capture.backfills.log.Load(); log != nil {
 		return log.Progress()
 	}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"cqlflow/codec/commitlog"
 	"cqlflow/codec/spelling"
+	"cqlflow/functions"
 	"cqlflow/functions/backfill"
 	"cqlflow/runtime/cdclog"
 	"cqlflow/runtime/config"
@@ -89,11 +91,9 @@ func chooseTables(captured []*commitlog.Table, names []string) (chosen []*commit
 	for _, name := range names {
 		i := slices.Index(known, strings.ReplaceAll(name, `"`, ""))
 		if i < 0 {
-			advice := "give KEYSPACE.TABLE for one that has cdc = true, and a section or a match in cdc.include"
-			if nearest := spelling.Nearest(name, known); nearest != "" {
-				advice = fmt.Sprintf("did you mean %q?", nearest)
-			}
-			return nil, TableError{fmt.Errorf("%q is not a table that the file captures; %s", name, advice)}
+			advice := cmp.Or(didYouMean(spelling.Nearest(name, known)),
+				"; give KEYSPACE.TABLE for one that has cdc = true, and a section or a match in cdc.include")
+			return nil, TableError{fmt.Errorf("%q is not a table that the file captures%s", name, advice)}
 		}
 		if !slices.Contains(chosen, captured[i]) {
 			chosen = append(chosen, captured[i])
@@ -144,7 +144,7 @@ func (o *backfillOrder) await(ctx context.Context, each func([]backfill.Progress
 		if err := each(progress); err != nil {
 			return err
 		}
-		time.Sleep(backfillPollInterval)
+		functions.Sleep(ctx, backfillPollInterval)
 	}
 	return nil
 }
@@ -189,14 +189,14 @@ func (p *Pipeline) runUntilBackfilled(ctx context.Context, order *backfillOrder)
 	defer stop()
 	defer inBackground(ctx, func(ctx context.Context) {
 		defer stop() // and if the state could not be read, the outcome says so
-		if order.await(ctx, func([]backfill.Progress) error { return nil }) == nil && p.Merging() {
+		if order.await(ctx, func([]backfill.Progress) error { return nil }) == nil && p.merging() {
 			select {
 			case <-time.After(mergeTime):
 			case <-ctx.Done():
 			}
 		}
 	})()
-	if err := p.RunStandalone(ctx, mergeIdleTime); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+	if err := p.runStandalone(ctx, mergeIdleTime); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil

@@ -35,8 +35,8 @@ func (p *Pipeline) ConnectBroker(ctx context.Context) (Client, error) {
 	return pulsar.Connect(ctx, p.Config, p.Log)
 }
 
-// RunStandalone connects to the broker and runs the sink or the source on it.
-func (p *Pipeline) RunStandalone(ctx context.Context, untilIdle time.Duration) error {
+// runStandalone connects to the broker and runs the sink or the source on it.
+func (p *Pipeline) runStandalone(ctx context.Context, untilIdle time.Duration) error {
 	client, err := p.ConnectBroker(ctx)
 	if err != nil {
 		return err

@@ -167,11 +167,9 @@ func (in *inspection) tryAnotherDatacenter(ctx context.Context, wrong config.Pro
 	if err != nil {
 		return config.Problems{wrong}, err
 	}
-	if settings.LocalDC = spelling.Nearest(settings.LocalDC, names); settings.LocalDC != "" {
-		wrong.Message += fmt.Sprintf("; did you mean %q?", settings.LocalDC)
-	} else {
-		settings.LocalDC = names[0]
-	}
+	nearest := spelling.Nearest(settings.LocalDC, names)
+	wrong.Message += didYouMean(nearest)
+	settings.LocalDC = cmp.Or(nearest, names[0])
 	problems, err := in.connect(ctx)
 	return append(problems, wrong), err
 }

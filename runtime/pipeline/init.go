@@ -65,11 +65,8 @@ func Init(ctx context.Context, o InitOptions) (file string, preparations []strin
 }
 
 func explainInit(err error) error {
-	if setting, ok := errors.AsType[*cassandra.SettingError](err); ok {
-		return &InvalidError{config.Problems{{Key: setting.Key, Message: setting.Message}}}
-	}
-	if setting, ok := errors.AsType[*cdclog.SettingError](err); ok {
-		return &InvalidError{config.Problems{{Key: setting.Key, Message: setting.Message}}}
+	if fault, ok := settingFault(err); ok {
+		return &InvalidError{config.Problems{fault}}
 	}
 	if failure, ok := errors.AsType[*sink.Failure](err); ok && failure.Outcome == sink.Stale {
 		return &InvalidError{config.Problems{{Message: err.Error()}}}

@@ -17,6 +17,7 @@ import (
 	"cqlflow/functions/sink"
 	"cqlflow/functions/source"
 	"cqlflow/runtime/cassandra"
+	"cqlflow/runtime/cdclog"
 	"cqlflow/runtime/config"
 )
 
@@ -45,6 +46,17 @@ func inOrder(problems config.Problems) config.Problems {
 	}))
 }
 
+// settingFault returns the key and the message of an error that lies in the set-up.
+func settingFault(err error) (config.Problem, bool) {
+	if setting, ok := errors.AsType[*cdclog.SettingError](err); ok {
+		return config.Problem{Key: setting.Key, Message: setting.Message}, true
+	}
+	if setting, ok := errors.AsType[*cassandra.SettingError](err); ok {
+		return config.Problem{Key: setting.Key, Message: setting.Message}, true
+	}
+	return config.Problem{}, false
+}
+
 // A Pipeline is one configuration whose mappings fit their tables.
 type Pipeline struct {
 	Config *config.Config
@@ -54,8 +66,8 @@ type Pipeline struct {
 	Stats   sink.Stats
 
 	SourceStats source.Stats
-	ReaderStats source.Stats // of the half that feeds the events topic, while Merging
-	MergeStats  merge.Stats
+	readerStats source.Stats // of the half that feeds the events topic, while merging
+	mergeStats  merge.Stats
 	capture     capture
 
 	cluster    *cassandra.Cluster
@@ -114,8 +126,8 @@ func (p *Pipeline) OpenOffline(ctx context.Context, schema sink.Schema, problems
 func (p *Pipeline) connect(ctx context.Context) (config.Problems, error) {
 	if p.cluster == nil {
 		cluster, err := cassandra.Connect(ctx, p.Config.Cassandra, p.Log)
-		if setting, ok := errors.AsType[*cassandra.SettingError](err); ok {
-			return config.Problems{p.Config.Problem(setting.Key, setting.Message, false)}, nil
+		if fault, ok := settingFault(err); ok {
+			return config.Problems{p.Config.Problem(fault.Key, fault.Message, false)}, nil
 		} else if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cqlflow/codec/relay"
+	"cqlflow/functions"
 	"cqlflow/functions/merge"
 	"cqlflow/functions/source"
 	"cqlflow/runtime/cassandra"
@@ -50,8 +51,8 @@ func (p *Pipeline) dedup(ctx context.Context) (string, error) {
 	return "none", nil
 }
 
-// Merging reports whether the source goes through the events topic. It is safe from any goroutine.
-func (p *Pipeline) Merging() bool { return p.capture.merging.Load() }
+// merging reports whether the source goes through the events topic. It is safe from any goroutine.
+func (p *Pipeline) merging() bool { return p.capture.merging.Load() }
 
 // placement waits out outages.
 func (p *Pipeline) placement(ctx context.Context, keyspace string) (placement *cassandra.Placement, err error) {
@@ -72,14 +73,7 @@ func (p *Pipeline) isFirstReplica(ctx context.Context, keyspace string, partitio
 
 // watchReplicas warns once if auto, having come to none, would now come to merge.
 func (p *Pipeline) watchReplicas(ctx context.Context) {
-	ticker := time.NewTicker(replicaCheckInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for functions.Sleep(ctx, replicaCheckInterval) {
 		for _, route := range p.SourceStats.Routes() {
 			if placement, err := p.capture.node.Placement(ctx, route.Keyspace); err == nil && placement.Replicas > 1 {
 				p.Log.Warn("a captured table now has several replicas, and each one's source publishes its own copy; "+
@@ -145,7 +139,7 @@ func (p *Pipeline) runReader(ctx context.Context, host SourceHost, o source.Opti
 	if o.Publisher, err = host.NewEventsPublisher(ctx); err != nil {
 		return err
 	}
-	o.Stats, o.Relay = &p.ReaderStats, &source.Relay{Topic: p.Config.Source.Exchange.Topic, Reader: p.capture.hostID}
+	o.Stats, o.Relay = &p.readerStats, &source.Relay{Topic: p.Config.Source.Exchange.Topic, Reader: p.capture.hostID}
 	return p.followLog(ctx, o)
 }
 
@@ -157,7 +151,7 @@ func (p *Pipeline) runMerger(ctx context.Context, host SourceHost, o source.Opti
 	}
 	options := merge.Options{
 		Exchange: exchange, Window: s.Exchange.Retention, Memory: s.DedupMemory, Reorder: s.ReorderWindow, SkipDamage: s.SkipDamage,
-		Stats: &p.MergeStats, Log: p.Log,
+		Stats: &p.mergeStats, Log: p.Log,
 	}
 	if o.UntilIdle > 0 {
 		options.Finished = func() bool { return !reading.Load() }
@@ -198,7 +192,7 @@ func (p *Pipeline) exchangeHeartbeats(ctx context.Context, host SourceHost) erro
 			return merge.Beat(ctx, publisher, spec.Topic, relay.Heartbeat{HostID: p.capture.hostID, Host: machine})
 		})
 	}
-	if roster := &p.MergeStats.Roster; s.Merges {
+	if roster := &p.mergeStats.Roster; s.Merges {
 		group.Go(func() error { return host.Follow(ctx, spec.Topic.Name, roster.Hear) })
 		group.Go(func() error {
 			roster.Watch(ctx, func() int { return cmp.Or(s.Readers, p.countNodes(ctx)) }, p.Log)

@@ -89,11 +89,8 @@ func (p *Pipeline) settingProblems(err error) (problems config.Problems, rest er
 		}
 		return problems, rest
 	}
-	if setting, ok := errors.AsType[*cdclog.SettingError](err); ok {
-		return config.Problems{p.Config.Problem(setting.Key, setting.Message, false)}, nil
-	}
-	if setting, ok := errors.AsType[*cassandra.SettingError](err); ok {
-		return config.Problems{p.Config.Problem(setting.Key, setting.Message, false)}, nil
+	if fault, ok := settingFault(err); ok {
+		return config.Problems{p.Config.Problem(fault.Key, fault.Message, false)}, nil
 	}
 	return nil, err
 }
@@ -154,7 +151,8 @@ func (p *Pipeline) followLog(ctx context.Context, o source.Options) error {
 	}
 	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
 	defer cancel()
-	if o.Publisher.Close(flush); o.Backfill != nil {
+	o.Publisher.Close(flush)
+	if backfill != nil {
 		err = errors.Join(err, backfill.Close())
 	}
 	return errors.Join(err, p.capture.log.Swap(nil).Close())
@@ -167,22 +165,22 @@ func (p *Pipeline) sourceStopped() {
 		"changes", stats.Changes.Load(), "published", stats.Published.Load(), "filtered", stats.Filtered.Load(),
 		"deadLettered", stats.DeadLettered.Load(), "unconfirmed", stats.Unconfirmed.Load(),
 	}
-	if p.Merging() {
-		counts = append(counts, "relayed", p.ReaderStats.Relayed.Load(), "duplicates", p.MergeStats.Duplicates.Load())
+	if p.merging() {
+		counts = append(counts, "relayed", p.readerStats.Relayed.Load(), "duplicates", p.mergeStats.Duplicates.Load())
 	}
 	p.Log.Info("source stopped", counts...)
 }
 
-// SourceLag is how far behind its log, or its share of the events topic, a source is.
-func (p *Pipeline) SourceLag() time.Duration {
-	if p.Merging() {
-		return max(p.ReaderStats.Lag(), p.MergeStats.Lag())
+// sourceLag is how far behind its log, or its share of the events topic, a source is.
+func (p *Pipeline) sourceLag() time.Duration {
+	if p.merging() {
+		return max(p.readerStats.Lag(), p.mergeStats.Lag())
 	}
 	return p.SourceStats.Lag()
 }
 
-// LogStats reports false while no log is open. It is safe from any goroutine.
-func (p *Pipeline) LogStats() (cdclog.Stats, bool) {
+// logStats reports false while no log is open. It is safe from any goroutine.
+func (p *Pipeline) logStats() (cdclog.Stats, bool) {
 	if log := p.capture.log.Load(); log != nil {
 		return log.Stats(), true
 	}

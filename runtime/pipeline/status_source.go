@@ -10,7 +10,7 @@ import (
 
 // describeSource is describeSink for a source.
 func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall string) {
-	stats, reader := &p.SourceStats, &p.ReaderStats
+	stats, reader := &p.SourceStats, &p.readerStats
 	s.Kind, s.Received, s.Records = "source", stats.Changes.Load(), stats.Published.Load()
 	s.DeadLettered, s.Unconfirmed = stats.DeadLettered.Load()+reader.DeadLettered.Load(), stats.Unconfirmed.Load()
 	s.Failed, s.Relayed, s.Retries = s.DeadLettered, reader.Relayed.Load(), stats.Retries.Load()+reader.Retries.Load()
@@ -18,11 +18,11 @@ func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall str
 		dead := r.DeadLettered.Load()
 		s.Routes = append(s.Routes, ops.Route{Topic: r.Topic, Table: r.Table, Records: r.Published.Load(), Failed: dead, DeadLettered: dead})
 	}
-	for _, b := range p.BackfillProgress() {
+	for _, b := range p.backfillProgress() {
 		s.Backfill = append(s.Backfill, ops.Backfill{Table: b.Table, State: b.State, Rows: b.Rows, Progress: b.Fraction})
 	}
-	progress := s.Records + s.Relayed + stats.Filtered.Load() + stats.Netted.Load() + p.MergeStats.Duplicates.Load()
-	log, open := p.LogStats()
+	progress := s.Records + s.Relayed + stats.Filtered.Load() + stats.Netted.Load() + p.mergeStats.Duplicates.Load()
+	log, open := p.logStats()
 	if open {
 		s.CDCRaw = &ops.CDCRaw{
 			UsedBytes: log.UsedBytes, LimitBytes: log.TotalBytes, SecondsLeft: log.TimeLeft.Seconds(),
@@ -30,7 +30,7 @@ func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall str
 		}
 		progress += log.Entries
 	}
-	if settings := p.Config.Source; p.Merging() {
+	if settings := p.Config.Source; p.merging() {
 		if settings.Reads {
 			s.Received = reader.Changes.Load()
 		}
@@ -41,7 +41,7 @@ func (p *Pipeline) describeSource(s *ops.Pipeline) (lag time.Duration, stall str
 		}
 	}
 
-	lag = p.SourceLag()
+	lag = p.sourceLag()
 	uncaptured, unmoved := p.uncaptured(), &p.watch.unmoved
 	unmoved.observe(lag > 0, progress)
 	switch still := unmoved.length(progress); {
@@ -79,7 +79,7 @@ func (p *Pipeline) uncaptured() string {
 }
 
 func (p *Pipeline) describeMerger() *ops.Merge {
-	stats := &p.MergeStats
+	stats := &p.mergeStats
 	expected, readers := stats.Roster.Readers()
 	m := &ops.Merge{
 		Duplicates: stats.Duplicates.Load(), Damaged: stats.Damaged.Load(),

@@ -10,7 +10,6 @@ import (
 
 	"cqlflow/codec/commitlog"
 	"cqlflow/functions"
-	"cqlflow/runtime/cassandra"
 	"cqlflow/runtime/cdclog"
 	"cqlflow/runtime/config"
 	"cqlflow/runtime/kafka"
@@ -34,7 +33,7 @@ func (p *Pipeline) OpenWatched(ctx context.Context, problems config.Problems) er
 	return err
 }
 
-// Supervise is RunStandalone for a watched pipeline. It starts it again after a failure that this might
+// Supervise is runStandalone for a watched pipeline. It starts it again after a failure that this might
 // mend, and tells those under `notify` when it gives up and when cdc_raw is filling.
 func (p *Pipeline) Supervise(ctx context.Context, untilIdle time.Duration) error {
 	return p.supervise(ctx, func(again bool) error {
@@ -47,7 +46,7 @@ func (p *Pipeline) Supervise(ctx context.Context, untilIdle time.Duration) error
 			}
 		}
 		defer p.watchDatabase(ctx)()
-		return p.RunStandalone(ctx, untilIdle)
+		return p.runStandalone(ctx, untilIdle)
 	})
 }
 
@@ -96,9 +95,9 @@ func (p *Pipeline) supervise(ctx context.Context, run func(again bool) error) er
 
 // isFinal reports whether a failure needs a person: a restart would meet it again, or do harm.
 func isFinal(err error) bool {
-	return functions.IsFinal(err) || kafka.IsRefusal(err) || holds[*InvalidError](err) ||
-		holds[*cdclog.DamageError](err) || holds[*commitlog.UnsupportedError](err) ||
-		holds[*cdclog.SettingError](err) || holds[*cassandra.SettingError](err)
+	_, inSetUp := settingFault(err)
+	return inSetUp || functions.IsFinal(err) || kafka.IsRefusal(err) || holds[*InvalidError](err) ||
+		holds[*cdclog.DamageError](err) || holds[*commitlog.UnsupportedError](err)
 }
 
 func holds[E error](err error) bool {
