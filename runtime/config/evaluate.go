@@ -12,9 +12,8 @@ func (l *loader) evaluate() {
 	refusedFamilies := map[string]bool{}
 	for _, s := range l.order {
 		s.text = strings.TrimSpace(s.text)
-		_, emptyMeansSomething := s.synonyms[""]
 		switch {
-		case s.text == "" && s.shape != document.Complex && !emptyMeansSomething:
+		case s.meansDefault() && s.shape != document.Complex:
 		case l.Hosted && (s.server == kafkaServer || s.server == pulsarServer):
 			l.warnIfExposed(s)
 			l.warn(s.canonical, "has no effect under Pulsar IO, which holds the connection to the broker")
@@ -55,7 +54,7 @@ func (l *loader) evaluateOne(s *setting) bool {
 		}
 		s.text = strings.TrimSpace(text)
 	}
-	if _, emptyMeansSomething := s.synonyms[""]; s.text == "" && !emptyMeansSomething {
+	if s.meansDefault() {
 		return true
 	}
 	value, err := s.parse(s.text)
@@ -69,11 +68,16 @@ func (l *loader) evaluateOne(s *setting) bool {
 	return true
 }
 
+// meansDefault reports whether the text is empty, for a key that gives that no meaning of its own.
+func (s *setting) meansDefault() bool {
+	_, isChoice := s.synonyms[""]
+	return s.text == "" && !isChoice
+}
+
 // warnIfExposed warns of a secret that Pulsar IO will log with the rest of `configs`.
 func (l *loader) warnIfExposed(s *setting) {
 	isReference := strings.HasPrefix(s.text, "${") && !strings.Contains(s.text, ":-")
-	isPath := s.kind == kindFile && !isInline(s.text)
-	if l.Hosted && s.secret && s.at.layer == fromFile && s.family() != "secrets" && !isReference && !isPath {
+	if l.Hosted && s.secret && s.at.layer == fromFile && s.family() != "secrets" && !isReference && !s.isPath() {
 		l.report(s.at, s.written, "Pulsar logs `configs` and shows it to `sinks get`; move this value to `secrets`", true)
 	}
 }

@@ -103,14 +103,14 @@ var groups = []group{
 	{id: "pulsar-io-sink", only: sinks, keys: pulsarIOSinkKeys},
 	{id: "pulsar-io-source", only: sources, keys: pulsarIOSourceKeys},
 	{id: "kafka", server: kafkaServer, scopes: kafkaScopes, keys: kafkaClientKeys},
-	{id: "kafka-ssl", server: kafkaServer, scopes: append(kafkaScopes[:len(kafkaScopes):len(kafkaScopes)], registryScopes...), keys: kafkaSSLKeys},
+	{id: "kafka-ssl", server: kafkaServer, scopes: slices.Concat(kafkaScopes, registryScopes), keys: kafkaSSLKeys},
 	{id: "kafka-consumer", only: sinks, server: kafkaServer, scopes: []string{"kafka.", "kafka.consumer."}, keys: kafkaConsumerKeys},
 	{id: "kafka-producer", server: kafkaServer, scopes: []string{"kafka.", "kafka.producer."}, keys: kafkaProducerKeys},
 	{id: "kafka-publisher", only: sources, server: kafkaServer, scopes: []string{"kafka.", "kafka.producer."}, keys: kafkaPublisherKeys},
 	{id: "converters", only: sinks, server: kafkaServer, keys: converterKeys},
 	{id: "registry", server: kafkaServer, scopes: registryScopes, keys: registryKeys},
 	{id: "connect", only: sinks, keys: connectKeys},
-	{id: "process", keys: slices.Concat(processKeys, restartKeys)},
+	{id: "process", keys: processKeys},
 	{id: "notify", server: notifyServer, keys: notifyKeys},
 }
 

@@ -27,7 +27,7 @@ func TestDefaults(t *testing.T) {
 	equal(t, *c.Pulsar, Pulsar{
 		ServiceURL: "pulsar://127.0.0.1:6650", AdminURL: "http://127.0.0.1:8080",
 		OperationTimeout: 30 * time.Second, ConnectionTimeout: 10 * time.Second, KeepAliveInterval: 30 * time.Second,
-		Tenant: "public", Namespace: "default", Subscription: "public/default/my.sink", SubscriptionType: "Failover",
+		Subscription: "public/default/my.sink", SubscriptionType: "Failover",
 		Guarantee: "ATLEAST_ONCE", NackDelay: time.Minute, DiscoveryInterval: 5 * time.Second,
 	})
 	equal(t, c.Sink, sink.Settings{

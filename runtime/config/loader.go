@@ -95,6 +95,13 @@ func (l *loader) number(name string) int             { return get[int](l, name) 
 func (l *loader) list(name string) []string          { return get[[]string](l, name) }
 func (l *loader) duration(name string) time.Duration { return get[time.Duration](l, name) }
 
+// passOver keeps text keys that have no effect here from drawing a warning.
+func (l *loader) passOver(names ...string) {
+	for _, name := range names {
+		l.text(name)
+	}
+}
+
 func (s *setting) given() bool { return s != nil && (s.value != nil || s.invalid) }
 
 // given reports whether the user set a key, validly or not.

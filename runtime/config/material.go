@@ -16,6 +16,8 @@ func isInline(value string) bool {
 	return strings.HasPrefix(value, "base64:") || strings.Contains(value, "-----BEGIN ")
 }
 
+func (s *setting) isPath() bool { return s.kind == kindFile && !isInline(s.text) }
+
 // readMaterial returns the content of a path, a file: URL, a base64: value or PEM text.
 func readMaterial(value string) ([]byte, error) {
 	if encoded, ok := strings.CutPrefix(value, "base64:"); ok {

@@ -26,8 +26,7 @@ func Overrides(o Options, source bool) (overrides []Override) {
 	l.addOverrides()
 	for _, s := range l.order {
 		override := Override{Key: s.canonical, Text: strings.TrimSpace(s.text)}
-		isPath := s.kind == kindFile && !isInline(s.text)
-		if s.secret && !isPath && !bareReference.MatchString(override.Text) || urlWithLogin.MatchString(s.text) {
+		if s.secret && !s.isPath() && !bareReference.MatchString(override.Text) || urlWithLogin.MatchString(s.text) {
 			override.Variable = variableFor(s.canonical)
 			override.Text = "${" + override.Variable + "}"
 		}

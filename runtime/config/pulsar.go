@@ -14,8 +14,6 @@ func (l *loader) pulsar(name string) *Pulsar {
 	p := &Pulsar{
 		DiscoveryInterval: l.duration(l.pick("pulsar.autoDiscoveryInterval", "pulsar.autoUpdatePartitionsIntervalSeconds")),
 		ReceiverQueueSize: l.number("pulsar.receiverQueueSize"),
-		Tenant:            l.text("tenant"),
-		Namespace:         l.text("namespace"),
 		Guarantee:         l.text("processingGuarantees"),
 		NackDelay:         l.duration("negativeAckRedeliveryDelayMs"),
 	}
@@ -24,7 +22,7 @@ func (l *loader) pulsar(name string) *Pulsar {
 			p.ReceiverQueueSize = max(p.ReceiverQueueSize, l.number(s.canonical))
 		}
 	}
-	p.Subscription = cmp.Or(l.text("sourceSubscriptionName"), p.Tenant+"/"+p.Namespace+"/"+name)
+	p.Subscription = cmp.Or(l.text("sourceSubscriptionName"), l.text("tenant")+"/"+l.text("namespace")+"/"+name)
 	p.SubscriptionType = l.subscriptionType(p.Guarantee)
 	position := l.text("sourceSubscriptionPosition")
 	p.StartAtLatest = position == "Latest" || position == "" && l.Hosted

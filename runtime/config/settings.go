@@ -4,6 +4,7 @@ package config
 import (
 	"crypto/tls"
 	"log/slog"
+	"net/mail"
 	"time"
 
 	"cqlflow/functions"
@@ -17,7 +18,7 @@ type Config struct {
 
 	Inputs        []string // topics, as written
 	TopicsPattern string   // a regular expression over whole topic names, or empty
-	// DeadLetterTopic is empty when there is none. A source has its own.
+	// DeadLetterTopic is a sink's, and empty when there is none. A source's is in Source.
 	DeadLetterTopic string
 
 	Cassandra Cassandra
@@ -75,7 +76,7 @@ type Astra struct {
 }
 
 // Kafka is how to reach Kafka. The three clients differ by their prefixed keys. A source's Consumer
-// is its Producer, and its converters say only where Avro schemas are registered.
+// is its merger's, and its converters say only where Avro schemas are registered.
 type Kafka struct {
 	Consumer, Producer, Admin KafkaClient
 
@@ -156,7 +157,6 @@ type Pulsar struct {
 	TLS  *tls.Config
 	Auth PulsarAuth
 
-	Tenant, Namespace string // of the sink; short topic names are in public/default regardless
 	Subscription      string
 	SubscriptionType  string // "Failover", "Key_Shared" or "Shared"
 	StartAtLatest     bool   // where a new subscription starts
@@ -190,4 +190,21 @@ type HTTP struct {
 type Log struct {
 	JSON  bool
 	Level slog.Level
+}
+
+// Ops is what a standalone process does about a pipeline in trouble.
+type Ops struct {
+	RestartAttempts int
+	Webhook         Secret // a URL, or empty
+	SMTP            *SMTP  // nil for none
+}
+
+// SMTP is where mail is sent.
+type SMTP struct {
+	Address  string // host:port
+	Security string // "starttls", "tls" or "none"
+	Username string
+	Password Secret
+	From     *mail.Address
+	To       []*mail.Address
 }

@@ -12,7 +12,8 @@ import (
 const batchOverhead = 16 << 10
 
 func (l *loader) sourcePulsar() *Pulsar {
-	p := &Pulsar{Tenant: l.text("tenant"), Namespace: l.text("namespace"), Guarantee: "ATLEAST_ONCE"}
+	l.passOver("tenant", "namespace") // which place a source under Pulsar IO
+	p := &Pulsar{Guarantee: "ATLEAST_ONCE"}
 	if guarantee := l.text("processingGuarantees"); guarantee != p.Guarantee {
 		l.fail("processingGuarantees", "cannot be %s: a source publishes every change at least once, and a repeat has the same eventId", guarantee)
 	}

@@ -19,10 +19,7 @@ func (l *loader) replicas(c *Config) {
 		s.Dedup = "merge"
 	}
 	if !s.Reads {
-		// One file may serve readers and mergers, so these draw no warning.
-		for _, name := range []string{"cdc.directory", "cdc.stateDirectory"} {
-			l.text(name)
-		}
+		l.passOver("cdc.directory", "cdc.stateDirectory") // one file may serve readers and mergers
 	}
 	if s.Dedup == "none" || s.Dedup == "primary" {
 		l.excuse("cdc.dedup is "+s.Dedup, "cdc.eventsTopic", "cdc.eventsTopicPartitions", "cdc.eventsTopicReplicationFactor",
