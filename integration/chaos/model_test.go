@@ -165,3 +165,12 @@ func TestSoakTellsALeakFromAWarmUp(t *testing.T) {
 		}
 	}
 }
+
+func TestLiveHeapShowsALeakUnderASteadyGoal(t *testing.T) {
+	for percent, want := range map[string]float64{"300": 12, "100": 24} {
+		got, err := liveHeap("#\ngo_gc_gogc_percent " + percent + "\ngo_memstats_next_gc_bytes 5.0331648e+07\n")
+		if got != want || err != nil {
+			t.Errorf("a goal of 48 MiB at %s%% gave %v, %v; want %v", percent, got, err, want)
+		}
+	}
+}

@@ -26,7 +26,7 @@ func TestSoak(t *testing.T) {
 	}
 	type series struct {
 		*process
-		gauge
+		*gauge
 	}
 	const sampleCount = 180
 	samples := map[series][]float64{}
