@@ -43,15 +43,6 @@ func ParseFormat(text string, l *locale.Locale, zone *time.Location, unit time.D
 	return f, nil
 }
 
-// Supplies reports whether any text in this format gives a whole date, and a time of day.
-func (f *Format) Supplies() (date, clock bool) {
-	if f.name == unitsSinceEpoch {
-		return true, true
-	}
-	supplied := suppliedFields(f.elements)
-	return supplied.givesDate(), supplied.givesClock()
-}
-
 // Instant reads a timestamp, in UTC. Bare digits that do not have the shape of the format are a
 // count of its unit since 1970. Digits that have its shape but name no real day are an error.
 func (f *Format) Instant(text []byte) (time.Time, error) { return f.instant(text, true) }

@@ -194,18 +194,6 @@ func TestBadFormats(t *testing.T) {
 	}
 }
 
-func TestSupplies(t *testing.T) {
-	for format, want := range map[string][2]bool{
-		"CQL_TIMESTAMP": {true, true}, "UNITS_SINCE_EPOCH": {true, true}, "ISO_WEEK_DATE": {true, false},
-		"ISO_TIME": {false, true}, "yyyy-MM-dd[ HH]": {true, true}, "yyyy-MM-dd hh:mm": {true, false},
-		"yyyy-mm-dd HH": {false, true}, "HH:MM:ss": {false, false},
-	} {
-		if date, clock := mustCompile(t, format).Supplies(); [2]bool{date, clock} != want {
-			t.Errorf("%s: date %t and clock %t, want %v", format, date, clock, want)
-		}
-	}
-}
-
 func TestExamplesMatchTheirFormats(t *testing.T) {
 	for name, g := range predefined {
 		if !mustCompile(t, name).matches(&scanner{text: []byte(g.example)}) {

@@ -60,8 +60,8 @@ func checkParts(t *testing.T, pattern string, l *locale.Locale, zone *time.Locat
 	if err != nil {
 		return
 	}
-	if hasDate, _ := format.Supplies(); !hasDate || dateErr != nil || clockErr != nil {
-		t.Fatalf("%v has no date or time: %t, %v, %v", instant, hasDate, dateErr, clockErr)
+	if dateErr != nil || clockErr != nil {
+		t.Fatalf("%v has no date or time: %v, %v", instant, dateErr, clockErr)
 	}
 	wall := time.Unix(days*secondsPerDay, nanos)
 	if offset := wall.Sub(instant); offset.Abs() > maxOffset*time.Second || offset%time.Second != 0 {

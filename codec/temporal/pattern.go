@@ -231,14 +231,3 @@ func named(f field, first int64, spellings [][]string) element {
 	slices.SortStableFunc(e.names, func(a, b name) int { return len(b.text) - len(a.text) })
 	return e
 }
-
-// suppliedFields returns every field that elements can set.
-func suppliedFields(elements []element) (set fieldSet) {
-	for _, e := range elements {
-		if e.kind == numberElement || e.kind == fractionElement || e.kind == nameElement {
-			set |= 1 << e.field
-		}
-		set |= suppliedFields(e.parts)
-	}
-	return set
-}
