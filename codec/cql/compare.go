@@ -8,9 +8,9 @@ import (
 	"math/big"
 )
 
-// compare orders two values as Cassandra's AbstractType.compare does. They come from an Encoder, so
-// they are well formed, and their integers and NaNs are canonical.
-func compare(t *Type, a, b []byte) int {
+// Compare orders two values as Cassandra's AbstractType.compare does. Both must be Comparable, as those of a
+// NewEncoder are.
+func Compare(t *Type, a, b []byte) int {
 	switch t.Kind {
 	case Tinyint, Smallint, Int, Bigint, Counter, Timestamp, Varint:
 		return compareIntegers(a, b)
@@ -39,7 +39,7 @@ func compareIntegers(a, b []byte) int {
 
 // floatRank orders floats as Java does, with -0 before 0 and NaN last.
 func floatRank(data []byte) int64 {
-	n := signed(data)
+	n := Integer(data)
 	if n < 0 {
 		return n ^ math.MaxInt64
 	}
@@ -48,7 +48,7 @@ func floatRank(data []byte) int64 {
 
 // compareDecimals compares by value, so 1.0 equals 1.00.
 func compareDecimals(a, b []byte) int {
-	shift := signed(b[:4]) - signed(a[:4]) // the places that b has more than a
+	shift := Integer(b[:4]) - Integer(a[:4]) // the places that b has more than a
 	if shift == 0 {
 		return compareIntegers(a[4:], b[4:])
 	}
@@ -86,7 +86,7 @@ func compareParts(t *Type, a, b []byte) int {
 		case y == nil:
 			return 1
 		default:
-			if order := compare(t.partType(i), x, y); order != 0 {
+			if order := Compare(t.partType(i), x, y); order != 0 {
 				return order
 			}
 		}

@@ -38,9 +38,9 @@ func (d *Decoder) Decode(t *Type, data []byte) (codec.Value, error) {
 			return d.arena.Decimal(data, 0)
 		}
 	case Decimal:
-		return d.arena.Decimal(data[lengthSize:], signed(data[:lengthSize]))
+		return d.arena.Decimal(data[lengthSize:], Integer(data[:lengthSize]))
 	case Time:
-		return primitive.SinceMidnight(signed(data), time.Nanosecond)
+		return primitive.SinceMidnight(Integer(data), time.Nanosecond)
 	}
 	return decodePlain(t.Kind, data), nil
 }
@@ -56,14 +56,14 @@ func decodePlain(kind Kind, data []byte) codec.Value {
 	case Double:
 		return codec.NewFloat(codec.Float64, floatOf(data))
 	case Timestamp:
-		return primitive.SinceEpoch(codec.Instant, signed(data), time.Millisecond)
+		return primitive.SinceEpoch(codec.Instant, Integer(data), time.Millisecond)
 	case Date:
 		return codec.Value{Kind: codec.Date, Int: daysOf(data)}
 	case Duration:
 		months, days, nanos, _ := SplitDuration(data)
 		return codec.Value{Kind: codec.Duration, Months: months, Days: days, Int: nanos}
 	default:
-		return codec.Value{Kind: codec.Int, Int: signed(data)}
+		return codec.Value{Kind: codec.Int, Int: Integer(data)}
 	}
 }
 

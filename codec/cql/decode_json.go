@@ -13,9 +13,8 @@ import (
 
 	"cqlflow/codec"
 	"cqlflow/codec/json"
+	"cqlflow/codec/primitive"
 )
-
-var errTextNotUTF8 = errors.New("the text is not valid UTF-8")
 
 // AppendJSON appends a value's CQL bytes as the JSON that an Encoder with the default formats turns
 // back into them. Nil data is null, and a void value is "". After an error, the result is dst.
@@ -61,7 +60,7 @@ func AppendText(dst []byte, t *Type, data []byte) ([]byte, error) {
 		}
 		return appendScalarText(dst, t.Kind, data), nil
 	case !utf8.Valid(data):
-		return dst, errTextNotUTF8
+		return dst, primitive.ErrNotUTF8
 	default:
 		return append(dst, data...), nil
 	}
@@ -76,7 +75,7 @@ func AppendJSONName(dst []byte, name string) []byte {
 func appendJSONString(dst, text []byte) ([]byte, error) {
 	out, err := json.Append(dst, &codec.Value{Kind: codec.String, Bytes: text})
 	if err != nil {
-		return dst, errTextNotUTF8
+		return dst, primitive.ErrNotUTF8
 	}
 	return out, nil
 }
@@ -133,7 +132,7 @@ func isJSONString(kind Kind, data []byte) bool {
 		f := floatOf(data)
 		return math.IsNaN(f) || math.IsInf(f, 0)
 	case Time:
-		return isTimeOfDay(signed(data))
+		return isTimeOfDay(Integer(data))
 	default:
 		return true
 	}
@@ -159,7 +158,7 @@ func appendScalarText(dst []byte, kind Kind, data []byte) []byte {
 	case Varint:
 		return appendExactNumber(dst, data, 0)
 	case Decimal:
-		return appendExactNumber(dst, data[lengthSize:], int(signed(data[:lengthSize])))
+		return appendExactNumber(dst, data[lengthSize:], int(Integer(data[:lengthSize])))
 	case Inet:
 		address, _ := netip.AddrFromSlice(data)
 		return address.AppendTo(dst)
@@ -167,13 +166,19 @@ func appendScalarText(dst []byte, kind Kind, data []byte) []byte {
 		months, days, nanos, _ := SplitDuration(data)
 		return json.AppendDuration(dst, months, days, nanos)
 	case Timestamp:
-		return appendInstant(dst, time.UnixMilli(signed(data)))
+		return appendInstant(dst, time.UnixMilli(Integer(data)))
 	case Date:
 		return appendISO(dst, time.Unix(daysOf(data)*secondsPerDay, 0), time.DateOnly)
 	case Time:
-		return appendTimeOfDay(dst, signed(data))
+		return appendTimeOfDay(dst, Integer(data))
+	case UUID, TimeUUID:
+		return appendUUIDText(dst, data)
+	case Boolean:
+		return strconv.AppendBool(dst, data[0] != 0)
+	case Float, Double:
+		return json.AppendFloat(dst, floatOf(data), 8*len(data))
 	default:
-		return appendFixedLiteral(dst, kind, data)
+		return strconv.AppendInt(dst, Integer(data), 10)
 	}
 }
 
@@ -206,7 +211,7 @@ func appendExactNumber(dst, unscaled []byte, scale int) []byte {
 	if len(unscaled) > 8 || scale < 0 || scale > everydayScale {
 		return appendDecimalLiteral(dst, bigSigned(unscaled).String(), scale)
 	}
-	n, firstDigit := signed(unscaled), len(dst)
+	n, firstDigit := Integer(unscaled), len(dst)
 	if n < 0 {
 		firstDigit++
 	}

@@ -142,7 +142,7 @@ func (e *composite) sortEntries(dst []byte, start int) []byte {
 	if e.exact && slices.ContainsFunc(e.entries, func(a entry) bool { return !Comparable(e.t.Elems[0], key(a)) }) {
 		return dst // a key is void, and the table's own order will do
 	}
-	order := func(a, b entry) int { return compare(e.t.Elems[0], key(a), key(b)) }
+	order := func(a, b entry) int { return Compare(e.t.Elems[0], key(a), key(b)) }
 	ascending := true
 	for i := 1; i < len(e.entries) && ascending; i++ {
 		ascending = order(e.entries[i-1], e.entries[i]) < 0

@@ -137,7 +137,7 @@ func (c *converter) appendTime(dst []byte, v *codec.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if nanos < 0 || nanos >= nanosPerDay {
+	if !isTimeOfDay(nanos) {
 		return nil, refuse(v, errTimeOfDay)
 	}
 	return binary.BigEndian.AppendUint64(dst, uint64(nanos)), nil

@@ -102,7 +102,7 @@ func checkNumberKept(t *testing.T, typ *Type, text string, data []byte) {
 	case Tinyint, Smallint, Int, Bigint, Counter, Varint:
 		got = new(big.Rat).SetInt(bigSigned(data))
 	case Decimal:
-		got, _ = new(big.Rat).SetString(bigSigned(data[4:]).String() + "e" + strconv.FormatInt(-signed(data[:4]), 10))
+		got, _ = new(big.Rat).SetString(bigSigned(data[4:]).String() + "e" + strconv.FormatInt(-Integer(data[:4]), 10))
 	case Float, Double:
 		if want, err := strconv.ParseFloat(text, 8*len(data)); err != nil || floatOf(data) != want {
 			t.Fatalf("%s became the %s %v", text, typ, floatOf(data))

@@ -1,36 +1,24 @@
 package cql
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"math"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
-
-	"cqlflow/codec/json"
 )
-
-// scalarSizes holds the types whose values all have one size.
-var scalarSizes = map[Kind]int{
-	Boolean: 1, Tinyint: 1, Smallint: 2, Int: 4, Float: 4, Date: 4,
-	Bigint: 8, Counter: 8, Double: 8, Time: 8, Timestamp: 8, UUID: uuidSize, TimeUUID: uuidSize,
-}
 
 // AppendLiteral appends a value's CQL bytes as a literal that Cassandra reads as the same value.
 // Nil data is null. After an error, the result is dst.
 func AppendLiteral(dst []byte, t *Type, data []byte) ([]byte, error) {
 	out, ok := appendLiteral(dst, t, data)
 	if !ok {
-		return dst, fmt.Errorf("these %d bytes are not a valid %s", len(data), t)
+		return dst, damaged(t, len(data))
 	}
 	return out, nil
 }
 
 func appendLiteral(dst []byte, t *Type, data []byte) (out []byte, ok bool) {
-	size, hasSize := scalarSizes[t.Kind]
 	switch {
 	case data == nil:
 		return append(dst, "null"...), true
@@ -42,35 +30,27 @@ func appendLiteral(dst []byte, t *Type, data []byte) (out []byte, ok bool) {
 		return appendCompositeLiteral(dst, t, data)
 	case len(data) == 0: // Cassandra lets most types be empty, which no plain literal spells
 		return fmt.Appendf(dst, "blobAs%s(0x)", t.Kind), true
-	case !hasSize:
-		return appendVariableLiteral(dst, t.Kind, data)
-	case len(data) != size:
+	case t.CheckScalar(data) != nil:
 		return dst, false
 	default:
-		return appendFixedLiteral(dst, t.Kind, data), true
+		return appendScalarLiteral(dst, t.Kind, data), true
 	}
 }
 
-func appendFixedLiteral(dst []byte, kind Kind, data []byte) []byte {
+func appendScalarLiteral(dst []byte, kind Kind, data []byte) []byte {
 	switch kind {
-	case UUID, TimeUUID:
-		return appendUUIDText(dst, data)
-	case Boolean:
-		return strconv.AppendBool(dst, data[0] != 0)
-	case Float:
-		return json.AppendFloat(dst, float64(math.Float32frombits(binary.BigEndian.Uint32(data))), 32)
-	case Double:
-		return json.AppendFloat(dst, math.Float64frombits(binary.BigEndian.Uint64(data)), 64)
 	case Timestamp:
-		millis := signed(data)
+		millis := Integer(data)
 		return appendTimeLiteral(dst, time.UnixMilli(millis), "'2006-01-02T15:04:05.000Z'", millis)
 	case Date:
-		raw := int64(binary.BigEndian.Uint32(data))
-		return appendTimeLiteral(dst, time.Unix((raw-epochDate)*secondsPerDay, 0), "'2006-01-02'", raw)
+		days := daysOf(data)
+		return appendTimeLiteral(dst, time.Unix(days*secondsPerDay, 0), "'2006-01-02'", days+epochDate)
 	case Time:
-		return time.Unix(0, signed(data)).UTC().AppendFormat(dst, "'15:04:05.999999999'")
+		return time.Unix(0, Integer(data)).UTC().AppendFormat(dst, "'15:04:05.999999999'")
+	case Inet:
+		return append(appendScalarText(append(dst, '\''), kind, data), '\'')
 	default:
-		return strconv.AppendInt(dst, signed(data), 10)
+		return appendScalarText(dst, kind, data)
 	}
 }
 
@@ -80,27 +60,6 @@ func appendTimeLiteral(dst []byte, t time.Time, layout string, stored int64) []b
 		return strconv.AppendInt(dst, stored, 10)
 	}
 	return t.AppendFormat(dst, layout)
-}
-
-func appendVariableLiteral(dst []byte, kind Kind, data []byte) (out []byte, ok bool) {
-	r := wireReader{data: data}
-	switch kind {
-	case Varint:
-		return bigSigned(data).Append(dst, 10), true
-	case Decimal:
-		scale := r.length()
-		return appendDecimalLiteral(dst, bigSigned(r.data).String(), scale), len(r.data) > 0
-	case Inet:
-		address, ok := netip.AddrFromSlice(data)
-		return appendQuoted(dst, address.String(), '\''), ok
-	default:
-		var d duration
-		for i := range d {
-			zigzag := r.vint()
-			d[i] = int64(zigzag>>1 ^ -(zigzag & 1))
-		}
-		return json.AppendDuration(dst, int32(d[monthsPart]), int32(d[daysPart]), d[nanosPart]), !r.short && len(r.data) == 0
-	}
 }
 
 // appendDecimalLiteral keeps the scale, with an exponent where a point cannot show it briefly.

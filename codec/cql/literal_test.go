@@ -16,6 +16,7 @@ func TestLiteralsOfBytesNoEncoderMakes(t *testing.T) {
 		{"decimal", "00000001", ""},
 		{"inet", "0102", ""},
 		{"duration", "0000", ""},
+		{"duration", "020100", ""}, // of mixed signs
 		{"list<int>", "7fffffff", ""},
 		{"list<int>", "ffffffff", ""},
 		{"list<int>", "0000000000", ""},

@@ -79,13 +79,11 @@ func (t *Type) IsVoid(data []byte) bool {
 	}
 }
 
-// sizeOfKind is scalarSizes without the cost of a map.
-var sizeOfKind = func() (sizes [len(kindNames)]int) {
-	for kind, size := range scalarSizes {
-		sizes[kind] = size
-	}
-	return sizes
-}()
+// scalarSizes is 0 for a type whose values differ in size.
+var scalarSizes = [len(kindNames)]int{
+	Boolean: 1, Tinyint: 1, Smallint: 2, Int: 4, Float: 4, Date: 4,
+	Bigint: 8, Counter: 8, Double: 8, Time: 8, Timestamp: 8, UUID: uuidSize, TimeUUID: uuidSize,
+}
 
 // CheckScalar reports bytes of a length or layout that no value of t has. It does not look into
 // text, or into a type that holds others.
@@ -101,16 +99,13 @@ func (t *Type) CheckScalar(data []byte) error {
 	case Duration:
 		_, _, _, ok = SplitDuration(data)
 	default:
-		ok = sizeOfKind[t.Kind] == 0 || sizeOfKind[t.Kind] == len(data)
+		ok = scalarSizes[t.Kind] == 0 || scalarSizes[t.Kind] == len(data)
 	}
 	if !ok {
 		return damaged(t, len(data))
 	}
 	return nil
 }
-
-// Integer reads up to 8 bytes of big-endian two's complement.
-func Integer(data []byte) int64 { return signed(data) }
 
 // SplitDuration returns the parts of a duration, and whether the bytes are one.
 func SplitDuration(data []byte) (months, days int32, nanos int64, ok bool) {
@@ -124,9 +119,6 @@ func SplitDuration(data []byte) (months, days int32, nanos int64, ok bool) {
 	oneSign := min(d[0], d[1], d[2]) >= 0 || max(d[0], d[1], d[2]) <= 0
 	return int32(d[monthsPart]), int32(d[daysPart]), d[nanosPart], fits && oneSign && !r.short && len(r.data) == 0
 }
-
-// Compare orders two values as Cassandra does. Both must be Comparable.
-func Compare(t *Type, a, b []byte) int { return compare(t, a, b) }
 
 // Comparable reports whether a value is well formed throughout, with its integers in their shortest form.
 func Comparable(t *Type, data []byte) bool {

@@ -41,7 +41,7 @@ func (r *wireReader) take(n uint64) []byte {
 	return taken
 }
 
-func (r *wireReader) length() int { return int(signed(r.take(lengthSize))) }
+func (r *wireReader) length() int { return int(Integer(r.take(lengthSize))) }
 
 // cell returns nil for null.
 func (r *wireReader) cell() []byte {
@@ -93,8 +93,8 @@ func (r *wireReader) part(t *Type) []byte {
 // partType returns the type of a composite value's i-th part.
 func (t *Type) partType(i int) *Type { return t.Elems[i%len(t.Elems)] }
 
-// signed reads up to 8 bytes of big-endian two's complement.
-func signed(data []byte) int64 {
+// Integer reads up to 8 bytes of big-endian two's complement.
+func Integer(data []byte) int64 {
 	var padded [8]byte
 	copy(padded[:], data)
 	return int64(binary.BigEndian.Uint64(padded[:])) >> (64 - 8*len(data))
