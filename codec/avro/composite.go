@@ -139,8 +139,7 @@ func keyText(a *primitive.Arena, key *codec.Value) ([]byte, error) {
 		const usual = 40
 		text, err := json.Append(a.Buffer(usual+2*len(key.Bytes)), key)
 		if err == nil && len(key.Items) > 0 { // each map around a key doubles its escapes
-			const bytesPerValue = 16
-			err = a.Count(int64(len(text) / bytesPerValue))
+			err = a.Count(int64(len(text) / primitive.BytesPerValue))
 		}
 		return bytes.Trim(text, `"`), err
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"cqlflow/codec"
+	"cqlflow/codec/primitive"
 )
 
 var (
@@ -119,7 +120,7 @@ func appendString(dst, text []byte) ([]byte, error) {
 		if c >= utf8.RuneSelf {
 			_, size := utf8.DecodeRune(text[i:])
 			if size == 1 {
-				return dst, errNotUTF8
+				return dst, primitive.ErrNotUTF8
 			}
 			i += size
 			continue

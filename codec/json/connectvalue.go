@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
-	"slices"
 	"strconv"
 	"time"
 
 	"cqlflow/codec"
+	"cqlflow/codec/primitive"
 )
 
 var (
@@ -74,14 +73,21 @@ func (p *parser) convertNull(t *connectType, v *codec.Value) error {
 // countFilled charges for a value that the message did not spell out. A small message could
 // otherwise multiply a large default into an enormous row.
 func (p *parser) countFilled(v *codec.Value) error {
-	const bytesPerValue = 16
-	if p.count += 1 + (len(v.Name)+len(v.Bytes))/bytesPerValue; p.count > codec.MaxItems {
-		return errTooManyKept
+	if err := p.countMade(len(v.Name) + len(v.Bytes)); err != nil {
+		return err
 	}
 	for i := range v.Items {
 		if err := p.countFilled(&v.Items[i]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// countMade charges for one value with so many bytes of text.
+func (p *parser) countMade(size int) error {
+	if p.count += 1 + size/primitive.BytesPerValue; p.count > codec.MaxItems {
+		return errTooManyKept
 	}
 	return nil
 }
@@ -138,53 +144,18 @@ func (p *parser) convertBytes(v *codec.Value) (err error) {
 
 // convertDecimal reads the Base64 of a big-endian two's complement unscaled value.
 func (p *parser) convertDecimal(scale int, v *codec.Value) error {
-	const maxSize = codec.MaxDigits * 5 / 12 // a byte holds a little over 12/5 digits
 	if err := p.convertBytes(v); err != nil {
 		return err
 	}
-	if len(v.Bytes) == 0 || len(v.Bytes) > maxSize {
-		return fmt.Errorf("a Decimal has 1 to %d bytes, not %d", maxSize, len(v.Bytes))
+	p.decimals.Reset()
+	number, err := p.decimals.Decimal(v.Bytes, int64(scale))
+	if err != nil {
+		return err
 	}
 	mark := len(p.text)
-	p.text = appendTwosComplement(p.text, v.Bytes)
-	switch {
-	case scale < 0:
-		p.text = strconv.AppendInt(append(p.text, "E+"...), int64(-scale), 10)
-	case scale > 0:
-		p.text = insertPoint(p.text, mark, scale)
-	}
+	p.text = append(p.text, number.Bytes...)
 	v.Kind, v.Bytes = codec.Number, p.textSince(mark)
 	return nil
-}
-
-func appendTwosComplement(dst, data []byte) []byte {
-	if len(data) <= 8 {
-		n := int64(int8(data[0]))
-		for _, b := range data[1:] {
-			n = n<<8 | int64(b)
-		}
-		return strconv.AppendInt(dst, n, 10)
-	}
-	n := new(big.Int).SetBytes(data)
-	if data[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))
-	}
-	return n.Append(dst, 10)
-}
-
-// insertPoint divides the integer that text ends with, from start on, by ten to the scale.
-func insertPoint(text []byte, start, scale int) []byte {
-	const maxPadding = 40 // beyond this many zeros, an exponent is used
-	if text[start] == '-' {
-		start++
-	}
-	if scale > len(text)-start+maxPadding {
-		return strconv.AppendInt(append(text, "E-"...), int64(scale), 10)
-	}
-	for len(text)-start <= scale {
-		text = slices.Insert(text, start, '0')
-	}
-	return slices.Insert(text, len(text)-scale, '.')
 }
 
 func (p *parser) convertItems(t *connectType, items []codec.Value) error {
@@ -225,7 +196,7 @@ func (p *parser) convertPair(t *connectType, pair *codec.Value) (err error) {
 		return errors.New("the key is null")
 	case codec.List, codec.Object:
 		if p.text, err = Append(p.text, key); err == nil { // each map around a key doubles its escapes
-			err = p.countFilled(&codec.Value{Name: p.text[mark:]})
+			err = p.countMade(len(p.text) - mark)
 		}
 	default:
 		p.text, err = appendScalar(p.text, key)

@@ -60,7 +60,7 @@ func TestEnvelopeTypes(t *testing.T) {
 		{schema: `{"type":"double"}`, payload: `"1"`, want: "!found text"},
 		{schema: `{"type":"double"}`, payload: `true`, want: "!found a boolean"},
 		{schema: `{"type":"bytes"}`, payload: `"*"`, want: "!not Base64"},
-		{schema: decimal(2), payload: `""`, want: "!not 0"},
+		{schema: decimal(2), payload: `""`, want: "!has no bytes"},
 		{schema: logical("int32", "Time"), payload: `86400000`, want: "!not a valid"},
 		{schema: record, payload: `{}`, want: `!field "a": it is null or missing`},
 		{schema: `{"type":"map","keys":{"type":"int32"},"values":{"type":"int32"}}`, payload: `[[1]]`, want: "!map entry 0"},

@@ -6,7 +6,10 @@
 // every message, whereas this scanner validates, selects and decodes in one.
 package json
 
-import "cqlflow/codec"
+import (
+	"cqlflow/codec"
+	"cqlflow/codec/primitive"
+)
 
 // failed is the offset that a scanning method returns once it has set parser.err.
 const failed = -1
@@ -29,6 +32,8 @@ type parser struct {
 	text    []byte        // strings that differ from their spelling in data
 	pending []codec.Value // members of the containers that are still open
 	items   []codec.Value // members of the containers that have closed
+
+	decimals primitive.Arena // scratch space of convertDecimal
 }
 
 // Parse decodes one strict JSON value of any kind. The result may point into text.

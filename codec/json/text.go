@@ -1,10 +1,10 @@
 package json
 
 import (
-	"errors"
 	"unicode/utf8"
 
 	"cqlflow/codec"
+	"cqlflow/codec/primitive"
 )
 
 // Raw is the schema of payloads that have none, and Text that of strings. The whole payload is a
@@ -13,8 +13,6 @@ var (
 	Raw  codec.Schema = &textSchema{kind: codec.Raw}
 	Text codec.Schema = &textSchema{kind: codec.String}
 )
-
-var errNotUTF8 = errors.New("the text is not valid UTF-8")
 
 type textSchema struct{ kind codec.Kind }
 
@@ -40,7 +38,7 @@ func (r *textReader) Read(data []byte) (*codec.Decoded, error) {
 			if isWide(data) {
 				return nil, errWideEncoding
 			}
-			return nil, errNotUTF8
+			return nil, primitive.ErrNotUTF8
 		}
 		r.out.Whole = codec.Value{Kind: r.kind, Bytes: data}
 	}

@@ -13,6 +13,9 @@ const (
 	keptBytes  = 1 << 18
 )
 
+// BytesPerValue is how much text counts as one value against codec.MaxItems, where a payload does not spell it out.
+const BytesPerValue = 16
+
 // An Arena holds what a Reader builds from one payload, and counts it against codec.MaxItems.
 // The zero value is ready to use.
 type Arena struct {
