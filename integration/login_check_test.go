@@ -45,7 +45,7 @@ func TestInitAndCheckOfASourceOnASecureNode(t *testing.T) {
 	n.exec("CREATE TABLE $ks.t (id int PRIMARY KEY)")
 	n.asNewRole()
 	login := func(role, password string) []string {
-		return []string{"--username", role, "--set", "auth.password=" + password, "--set", "connectionPoolLocalSize=1", "--set", "ssl.provider=JDK",
+		return []string{"--username", role, "--set", "auth.password=" + password, "--set", "ssl.provider=JDK",
 			"--set", "ssl.truststore.path=" + node.PKI.CAFile, "--set", "ssl.keystore.path=" + node.PKI.Client.KeyAndCertFile,
 			"--set", "cdc.directory=" + t.TempDir()}
 	}

@@ -40,7 +40,6 @@ func (j *job) with(t testing.TB, changes keys) *job {
 func newLoginJob(t *testing.T, m mode, node *servers.Cassandra) *job {
 	j := newJob(t, m, node)
 	j.simple("id text PRIMARY KEY, n int", "id=key, n=value")
-	j.set("connectionPoolLocalSize", 1) // each login costs the node a bcrypt
 	if pki := node.PKI; pki != nil {
 		maps.Copy(j.configs, keys{
 			"auth.username": node.Username, "auth.password": node.Password,

@@ -2,19 +2,13 @@ package integration
 
 import (
 	"io"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
 	"testing"
-)
 
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
+	"cqlflow/integration/servers"
+)
 
 // A served process is one whose endpoints a test reads.
 type served struct {
@@ -23,7 +17,8 @@ type served struct {
 }
 
 func runServed(t *testing.T, args ...string) served {
-	address := freeAddress(t)
+	address, err := servers.FreeAddress()
+	check(t, err)
 	p := startProcess(t, "", append([]string{"run", "--set", "http.address=" + address}, args...)...)
 	awaitOutput(t, p, "serving the status page")
 	return served{p, address}

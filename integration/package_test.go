@@ -137,7 +137,9 @@ func TestPackageImage(t *testing.T) {
 	shell(t, root, "test -s etc/ssl/certs/ca-certificates.crt; test ! -e bin/sh")
 
 	j := packageJob(t)
-	address, file := freeAddress(t), j.file()
+	file := j.file()
+	address, err := servers.FreeAddress()
+	check(t, err)
 	check(t, os.Chmod(file, 0o644))
 	inContainer := func(command ...string) *process {
 		args := []string{"run", "--env", "CQLFLOW_CFG_HTTP_ADDRESS=" + address, "-v", file + ":/etc/cqlflow/config.yaml:ro", container, "--"}

@@ -79,7 +79,7 @@ func TestCompressionAndUnrepeatableWarning(t *testing.T) {
 	topic := j.simple("id int PRIMARY KEY, n counter", "id=key, n=value.n")
 	for _, compression := range []string{"LZ4", "snappy"} {
 		j.send(topic, numbered(50, `{"n": 1}`)...)
-		log := cqlflow(t, 0, "run", j.file(), "--until-idle", "200ms", "--set", "compression="+compression, "--set", "connectionPoolLocalSize=1")
+		log := cqlflow(t, 0, "run", j.file(), "--until-idle", "200ms", "--set", "compression="+compression)
 		if !regexp.MustCompile(`WARN.*counter`).MatchString(log) {
 			t.Error("start-up did not warn that a counter cannot be replayed")
 		}

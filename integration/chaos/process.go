@@ -86,7 +86,7 @@ func (p *process) signal(s syscall.Signal) {
 	}
 }
 
-// end sends a signal, and returns how the process exited, or nil if it was down.
+// end sends a signal, or with 0 none, and returns how the process exited, or nil if it was down.
 func (p *process) end(s syscall.Signal) *os.ProcessState {
 	if p.cmd == nil {
 		return nil
