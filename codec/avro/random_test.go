@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cqlflow/codec"
+	"cqlflow/internal/allocation"
 )
 
 // A sampler draws a value for the oracle to encode, and the JSON that it should decode to.
@@ -170,10 +171,13 @@ func FuzzRead(f *testing.F) {
 			if err != nil {
 				return
 			}
-			_, _ = s.NewReader(fields("f")).Read(data) // must not panic
-			if got, err := s.NewReader(whole).Read(data); err == nil && !got.Null && got.Whole.Kind == codec.Absent {
-				t.Error("no value and no error")
-			}
+			const most = 512 << 20 // codec.MaxItems values, in slices that grow
+			allocation.AtMost(t, most, func() { _, _ = s.NewReader(fields("f")).Read(data) })
+			allocation.AtMost(t, most, func() {
+				if got, err := s.NewReader(whole).Read(data); err == nil && !got.Null && got.Whole.Kind == codec.Absent {
+					t.Error("no value and no error")
+				}
+			})
 		}
 	})
 }

@@ -8,8 +8,8 @@ import (
 	"math/big"
 )
 
-// Compare orders two values as Cassandra's AbstractType.compare does. Both must be Comparable, as those of a
-// NewEncoder are.
+// Compare orders two values as Cassandra's AbstractType.compare does. Both must be Comparable, as all
+// that come from NewEncoder are.
 func Compare(t *Type, a, b []byte) int {
 	switch t.Kind {
 	case Tinyint, Smallint, Int, Bigint, Counter, Timestamp, Varint:
