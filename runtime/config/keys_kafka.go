@@ -33,7 +33,7 @@ var kafkaClientKeys = []key{
 	{name: "bootstrap.servers", kind: kindList, def: "localhost:9092", doc: "Brokers, as `host:port`. Setting it chooses Kafka; the default serves Kafka Connect files"},
 	{name: "client.id", def: "cqlflow", doc: "How the client names itself to brokers"},
 	{name: "request.timeout.ms", kind: kindDuration, def: "30000", unit: time.Millisecond, doc: "How long to wait for a reply"},
-	{name: "metadata.max.age.ms", kind: kindDuration, def: "5000", unit: time.Millisecond, doc: "How often to look for new topics and partitions"},
+	{name: "metadata.max.age.ms", kind: kindDuration, def: "5000", unit: time.Millisecond, doc: "How often the client refreshes its metadata. A consumer looks for new topics and partitions every 2 s regardless"},
 	{name: "security.protocol", kind: kindChoice, def: "PLAINTEXT", choices: []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, doc: "Whether to use TLS, and whether to log in"},
 	{name: "sasl.mechanism", aliases: []string{"kafka.sasl.mechanisms"}, kind: kindChoice, choices: []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, doc: "Required with SASL"},
 	{name: "sasl.jaas.config", secret: true, doc: "A `PlainLoginModule` or `ScramLoginModule` entry with `username` and `password`"},

@@ -1,7 +1,7 @@
 package config
 
 var processKeys = []key{
-	{name: "http.address", def: "127.0.0.1:9640", doc: "`host:port` or `:port` to serve health on, or `off`"},
+	{name: "http.address", def: "127.0.0.1:9640", doc: "`host:port` or `:port` for the status page, metrics and health, or `off`"},
 	{name: "log.format", kind: kindChoice, def: "text", choices: []string{"text", "json"}, doc: "Of the log, on standard error"},
 	{name: "log.level", kind: kindChoice, def: "info", choices: []string{"debug", "info", "warn", "error"},
 		synonyms: map[string]string{"warning": "warn"}, doc: "The least severe level that is logged"},

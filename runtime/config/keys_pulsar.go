@@ -5,7 +5,6 @@ import "time"
 const (
 	storeTypeDoc = "The format is told from the content"
 	forWorker    = "For the Pulsar IO worker"
-	ownProducers = "the source sets up its own producers, to keep changes in order"
 	ownSchema    = "Each message is read with its own schema"
 )
 
@@ -21,7 +20,7 @@ var pulsarKeys = []key{
 	{name: "listenerName", doc: "Which of the brokers' advertised listeners to use"},
 	{name: "operationTimeoutMs", kind: kindDuration, def: "30000", unit: time.Millisecond, doc: "How long to wait for a reply"},
 	{name: "connectionTimeoutMs", kind: kindDuration, def: "10000", unit: time.Millisecond, doc: "How long to wait for a connection"},
-	{name: "keepAliveIntervalSeconds", kind: kindDuration, def: "30", unit: time.Second, doc: "The time between pings"},
+	{name: "keepAliveIntervalSeconds", kind: kindDuration, def: "30", unit: time.Second, doc: "The time between pings, which is cut to 10 s"},
 	{name: "receiverQueueSize", only: sinks, kind: kindInt, min: 1, doc: "Messages fetched ahead, for each partition"},
 	{name: "autoDiscoveryInterval", only: sinks, aliases: []string{"pulsar.patternAutoDiscoveryPeriod"}, kind: kindDuration, def: "5s", unit: time.Second, doc: "How often to look for new topics and partitions"},
 	{name: "autoUpdatePartitionsIntervalSeconds", only: sinks, kind: kindDuration, unit: time.Second, doc: "As `pulsar.autoDiscoveryInterval`"},
@@ -78,7 +77,7 @@ var pulsarIOSinkKeys = []key{
 	{name: "inputSpecs.<topic>.schemaProperties.*", effect: accepted, doc: ownSchema},
 	{name: "inputSpecs.<topic>.cryptoConfig.*", effect: refused, doc: "end-to-end encrypted messages are not supported"},
 	{name: "inputSpecs.<topic>.regexPattern", kind: kindBool, def: "false", doc: "The name is a pattern. Any `inputSpecs` entry adds its topic to the inputs"},
-	{name: "inputSpecs.<topic>.receiverQueueSize", kind: kindInt, min: 1, doc: "As `pulsar.receiverQueueSize`; the largest applies to all topics"},
+	{name: "inputSpecs.<topic>.receiverQueueSize", kind: kindInt, min: 1, doc: "As `pulsar.receiverQueueSize`. Standalone, the largest applies to all topics"},
 	{name: "inputSpecs.<topic>.schemaType", doc: ownSchema + ", whichever type is named; a Java class is refused"},
 	{name: "inputSpecs.<topic>.serdeClassName", effect: refused, doc: noSerDe},
 	{name: "inputSpecs.<topic>.poolMessages", kind: kindBool, effect: accepted, doc: forWorker},
@@ -98,9 +97,9 @@ var pulsarIOSinkKeys = []key{
 }
 
 var pulsarIOSourceKeys = []key{
-	{name: "topicName", effect: hostOnly, doc: "Not needed: changes go to the topics that the sections and cdc.topicTemplate name"},
+	{name: "topicName", effect: hostOnly, doc: "changes go to the topics that the sections and cdc.topicTemplate name"},
 	{name: "producerConfig.cryptoConfig.*", effect: refused, doc: "end-to-end encrypted messages are not supported"},
-	{name: "producerConfig.*", effect: inert, doc: ownProducers},
+	{name: "producerConfig.*", effect: inert, doc: "the source sets up its own producers, to keep changes in order"},
 	{name: "batchBuilder", kind: kindChoice, choices: []string{"DEFAULT", "KEY_BASED"}, effect: accepted, doc: "Key_Shared subscriptions work with either"},
 	{name: "schemaType", effect: inert, doc: "cdc.format decides the schema"},
 	{name: "serdeClassName", effect: refused, doc: noJavaClass + "; see cdc.format"},

@@ -12,13 +12,13 @@ var inputKeys = []key{
 	{name: "inputs", kind: kindList, doc: "Topics to read. Without it or a pattern: `topics`, else every `topic` section"},
 	{name: "topics", kind: kindList, doc: "Topics that must each have a section, and the default for `inputs`"},
 	{name: "topicsPattern", aliases: []string{"topics.regex"}, doc: "Read every topic whose whole name matches this regular expression (RE2), new ones included"},
-	{name: "deadLetterTopic", only: both, aliases: []string{"errors.deadletterqueue.topic.name"}, doc: "Where records that can never be written go, and the keys of a source's oversized messages"},
+	{name: "deadLetterTopic", only: both, aliases: []string{"errors.deadletterqueue.topic.name"}, doc: "Where records that can never be written go, and the keys of changes that a source cannot publish"},
 }
 
 var sinkKeys = []key{
-	{name: "maxConcurrentRequests", kind: kindInt, def: "500", min: 1, doc: "Requests in flight; a batch is one"},
+	{name: "maxConcurrentRequests", kind: kindInt, def: "500", min: 1, doc: "The most requests in flight; a batch is one"},
 	{name: "maxNumberOfRecordsInBatch", kind: kindInt, def: "32", min: 1, doc: "Most statements in one batch"},
-	{name: "maxBufferedBytes", kind: kindSize, def: "12MiB", min: 1024, max: math.MaxInt, doc: "Bytes of records received and not yet written"},
+	{name: "maxBufferedBytes", kind: kindSize, def: "12MiB", min: 1024, max: math.MaxInt, doc: "The most memory for records received and not yet written"},
 	{name: "ignoreErrors", kind: kindChoice, def: "None", choices: []string{"None", "Driver", "All"},
 		synonyms: map[string]string{"false": "None", "no": "None", "true": "Driver", "yes": "Driver"},
 		doc:      "Which unwritable records are dropped: `Driver`, those the server refuses; `All`, also those that cannot be mapped"},
@@ -26,7 +26,7 @@ var sinkKeys = []key{
 	{name: "writeTime", kind: kindChoice, def: "clock", choices: []string{"clock", "publish"}, doc: "The write time of a record with neither `__timestamp` nor an event time"},
 	{name: "retry.initialInterval", only: both, kind: kindDuration, def: "1s", doc: "First wait in an outage; it doubles each time"},
 	{name: "retry.maxInterval", only: both, kind: kindDuration, def: "30s", doc: "Longest wait"},
-	{name: "retry.maxRetries", only: both, kind: kindInt, def: "-1", min: -1, synonyms: map[string]string{"unlimited": "-1"}, doc: "Retries in a row before the sink stops; -1 or `unlimited` for no limit"},
+	{name: "retry.maxRetries", only: both, kind: kindInt, def: "-1", min: -1, synonyms: map[string]string{"unlimited": "-1"}, doc: "Retries in a row before the pipeline fails; -1 or `unlimited` for no limit"},
 	{name: "verbose", kind: kindBool, def: "false", doc: "Log each record's position and outcome"},
 	{name: "batchSize", kind: kindInt, effect: inert, doc: "records are sent as they arrive, within maxBufferedBytes"},
 	{name: "batchFlushTimeoutMs", kind: kindInt, effect: inert, doc: "there is no flush timer"},

@@ -19,7 +19,7 @@ var cdcKeys = []key{
 	{name: "read", kind: kindChoice, def: "early", choices: []string{"early", "durable", "immediate"},
 		doc: "`early` follows the log's sync markers, `durable` waits for its index, `immediate` trusts each entry's checksum. The sooner, the likelier to publish a write that a crash then erases from this node"},
 	{name: "onDamage", kind: kindChoice, def: "stop", choices: []string{"stop", "skip"}, synonyms: map[string]string{"fail": "stop"},
-		doc: "What a damaged or missing segment does. `skip` names it, sets it aside and loses its changes"},
+		doc: "What [damage](source-state.md#damage-and-recovery) to the log or the events topic does. `skip` names it, and loses its changes"},
 	{name: "failoverPolicy", kind: kindChoice, def: "BACKLOG", choices: []string{"BACKLOG", "NONE", "FULL_SNAPSHOT"},
 		doc: "On start, `BACKLOG` resumes from the saved position, or else the oldest segment, `FULL_SNAPSHOT` also backfills again, and `NONE` skips to now"},
 	{name: "backfillRate", kind: kindInt, min: 0, max: 1 << 30, doc: "The most rows that this process backfills in a second. Unlimited by default"},
