@@ -168,21 +168,24 @@ func (p *publisher) roomFor(messages []functions.Outgoing) *room {
 	if r == nil || cap(r.records) > 4*len(messages) { // the window does not count spare room
 		r = new(room)
 	}
-	r.records, r.headers = slices.Grow(r.records[:0], len(messages)), r.headers[:0]
+	r.records, r.headers = slices.Grow(r.records[:0], len(messages))[:len(messages)], r.headers[:0]
 	now := time.Now()
 	for i := range messages {
 		first := len(r.headers)
 		for _, h := range messages[i].Headers {
 			r.headers = append(r.headers, kgo.RecordHeader{Key: h.Name, Value: h.Value})
 		}
-		r.records = append(r.records, record{Record: kgo.Record{Timestamp: now, Headers: slices.Clip(r.headers[first:])}})
+		r.records[i].Record = kgo.Record{Timestamp: now, Headers: slices.Clip(r.headers[first:])}
 	}
 	return r
 }
 
 func (p *publisher) fill(ctx context.Context, r *record, m *functions.Outgoing) error {
 	to := m.Topic.(*outlet)
-	r.route = route{p.window.Life(), m.PartitionKey}
+	if r.route.Context == nil { // set once, as the library may watch that of a topic's first record after storing it
+		r.route.Context = p.window.Life()
+	}
+	r.route.partitionKey = m.PartitionKey
 	r.Topic, r.Key, r.Value, r.Context = to.name, m.Key, m.Value, &r.route
 	if inflight.Size(m)+leastBatchOverhead > to.maxBytes {
 		return p.explain(to.name, kerr.MessageTooLarge)
