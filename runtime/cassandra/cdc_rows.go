@@ -147,7 +147,7 @@ func (r *Rows) readAll(ctx context.Context, plan *readPlan, s source.Selection, 
 		}
 		return nil
 	}
-	size := pageRows
+	size, oneRow := pageRows, s.Static || len(s.Key) == len(s.Table.PrimaryKey())
 	for _, part := range cutSlices(s.Key, s.Start, s.End) {
 		conditions, args := plan.conditions(part)
 		if s.Static {
@@ -155,7 +155,7 @@ func (r *Rows) readAll(ctx context.Context, plan *readPlan, s source.Selection, 
 		}
 		for state, more := []byte(nil), true; more; {
 			rows, next, err := r.readPage(ctx, plan, clause, conditions, args, size, state)
-			if size > 1 && mayBeTooMuch(err) {
+			if size > 1 && !oneRow && mayBeTooMuch(err) {
 				size = max(1, size/4)
 				continue
 			} else if err != nil {
