@@ -51,6 +51,7 @@ func bareWriter(args []string) error {
 	}
 	cluster := gocql.NewCluster(args[0])
 	cluster.Timeout, cluster.ConnectTimeout, cluster.Consistency = time.Minute, time.Minute, gocql.LocalOne
+	cluster.NumConns, cluster.WriteCoalesceWaitTime = 1, 500*time.Microsecond // as cqlflow has them
 	db, err := cluster.CreateSession()
 	if err != nil {
 		return err
