@@ -50,17 +50,18 @@ func TestCampaign(t *testing.T) {
 	}
 }
 
-// The short schedule has only faults that are quick, and that need no tool or privilege.
+// The short schedule has only faults that are quick, and that need no tool or privilege. In its first run no write
+// can be late, so a doubled list fails it.
 func TestShortSchedule(t *testing.T) {
 	s, sum := newStage(t, 1), newTotals()
 	for _, p := range []plan{
 		{seed: 1, output: onKafka, times: eventTimes, steps: []step{
 			{fault: killProcess, on: pulsarSink}, {fault: writeTimeout, on: kafkaSink}, {fault: cut, on: onKafka},
-			{fault: tornState, on: source, variant: 2}, {fault: pauseNode, on: onCassandra},
+			{fault: tornState, on: source, variant: 2},
 		}},
 		{seed: 2, output: onPulsar, times: clockTimes, avro: true, steps: []step{
 			{fault: rebalance, on: kafkaSink}, {fault: blackHole, on: onPulsar}, {fault: fullCDC, on: source},
-			{fault: delay, on: onCassandra, crash: mirror},
+			{fault: delay, on: onCassandra, crash: mirror}, {fault: pauseNode, on: onCassandra},
 		}},
 	} {
 		t.Run(string(p.output), func(t *testing.T) {

@@ -204,7 +204,11 @@ func (l *loop) join(s step) (shared bool, leave func()) {
 	second.start()
 	l.processes[name] = second
 	return l.await(effectWait, func() bool { return second.status().Received > 0 }), func() {
-		second.end([]syscall.Signal{syscall.SIGTERM, syscall.SIGKILL}[s.variant%2])
+		if s.variant%2 == 0 {
+			l.stop(name)
+		} else {
+			second.kill()
+		}
 		delete(l.processes, name)
 	}
 }

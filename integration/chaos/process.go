@@ -66,6 +66,9 @@ func (p *process) start() {
 func (p *process) Write(data []byte) (int, error) {
 	const kept = 2000
 	p.diary.note(p.name, data)
+	if bytes.Contains(data, []byte("panic: ")) || bytes.Contains(data, []byte("fatal error: ")) {
+		p.t.Errorf("%s crashed:\n%s", p.name, data)
+	}
 	p.printed = append(p.printed[max(0, len(p.printed)-kept):], data...)
 	return len(data), nil
 }

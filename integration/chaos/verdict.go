@@ -13,7 +13,7 @@ import (
 
 // totals are what one run or many did.
 type totals struct {
-	runs, records, deletes, bad, schemaChanges, doubledLists int
+	runs, records, deletes, bad, schemaChanges, lateRuns, doubledLists int
 	// drawn counts faults, and seen those that were seen to take effect.
 	drawn map[*fault]int
 	seen  map[*fault]map[part]int
@@ -34,8 +34,8 @@ func (t *totals) count(f *fault, on part, seen bool) {
 
 func (t *totals) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d runs; %d records, of which %d deletes and %d bad; %d schema changes; %d lists doubled by a late write\n",
-		t.runs, t.records, t.deletes, t.bad, t.schemaChanges, t.doubledLists)
+	fmt.Fprintf(&text, "%d runs; %d records, of which %d deletes and %d bad; %d schema changes; %d lists doubled in the %d runs with late writes\n",
+		t.runs, t.records, t.deletes, t.bad, t.schemaChanges, t.doubledLists, t.lateRuns)
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, "fault\tdrawn\ttook effect\ton")
 	for _, f := range repertoire() {
@@ -75,6 +75,9 @@ func (l *loop) judge(sum *totals) {
 	l.note("the load stops")
 	want := l.load.finish()
 	sum.runs++
+	if l.plan.allowsLateWrites() {
+		sum.lateRuns++
+	}
 	sum.records += want.records()
 	sum.deletes += want.deletes
 	sum.bad += len(want.bad)

@@ -11,6 +11,7 @@ import (
 const (
 	longestLife = 6   // records for one row
 	openLives   = 150 // rows that are being written at one time
+	mostKept    = 12  // added columns that are never dropped
 )
 
 // A record is one message for a sink.
@@ -89,7 +90,7 @@ func (w *workload) write(l *life, s shape) record {
 			values[optional.column] = nil
 		}
 	}
-	for _, column := range s.added {
+	for _, column := range slices.Concat(s.kept, s.added) {
 		values[column] = n
 	}
 	r.value = encode(values)
@@ -126,8 +127,9 @@ func (w *workload) probe(owner string) record { return w.write(&life{owner: owne
 
 // A shape is what schema changes have made of the table.
 type shape struct {
-	added, dropped []string // columns
-	lastField      string   // of the type that grows
+	// Every second new column is kept, so that its values are judged. The others are added, and later dropped.
+	kept, added, dropped []string
+	lastField            string // of the type that grows
 }
 
 // A schemaChange is statements that may be repeated, and the shape that they lead to.
@@ -147,7 +149,11 @@ func nextChange(rng *rand.Rand, s shape, serial int) schemaChange {
 		return schemaChange{[]string{"ALTER TABLE $ks.rows DROP IF EXISTS " + column + " USING TIMESTAMP 4102444800000000"}, s, nil}
 	case choice < 5:
 		column := fmt.Sprint("added", serial)
-		s.added = append(slices.Clone(s.added), column)
+		if len(s.kept) < mostKept && len(s.kept) <= len(s.added)+len(s.dropped) {
+			s.kept = append(slices.Clone(s.kept), column)
+		} else {
+			s.added = append(slices.Clone(s.added), column)
+		}
 		add := " ADD IF NOT EXISTS " + column + " int"
 		return schemaChange{[]string{"ALTER TABLE $ks.rows_copy" + add, "ALTER TABLE $ks.rows" + add}, s, nil}
 	case choice < 7:
