@@ -42,16 +42,31 @@ func startTrio(t *testing.T) (nodes trio) {
 		nodes = append(nodes, servers.PrivateCassandra(t, options))
 		options.Seed = nodes[0]
 	}
-	for _, node := range nodes {
-		eventually(t, node.Address+" to see the others", func() bool {
-			return len(slices.Compact(slices.Sorted(slices.Values(nodeIsUp.FindAllString(node.Log(), -1))))) == len(nodes)-1
-		})
-	}
+	awaitRing(t, nodes)
 	return nodes
 }
 
+// awaitRing waits until each node has the others up, and lists them. A driver that changes the schema
+// waits for no more nodes than its coordinator lists.
+func awaitRing(t *testing.T, nodes []*servers.Cassandra) {
+	for _, node := range nodes {
+		for _, other := range nodes {
+			if other == node {
+				continue
+			}
+			ip, _, _ := net.SplitHostPort(other.Address)
+			isUp := regexp.MustCompile(`InetAddress \S*/` + regexp.QuoteMeta(ip) + `:\d+ is now UP`)
+			eventually(t, node.Address+" to see "+ip, func() bool { return isUp.MatchString(node.Log()) })
+		}
+	}
+	for _, column := range []string{"tokens", "schema_version"} {
+		eventually(t, "each node to list the others' "+column, func() bool {
+			return slices.Min(askEach[int](t, nodes, "SELECT count("+column+") FROM system.peers")) >= len(nodes)-1
+		})
+	}
+}
+
 var (
-	nodeIsUp     = regexp.MustCompile(`InetAddress \S+ is now UP`)
 	batchWarning = regexp.MustCompile(`WARN BatchStatement .*`)
 	tokenRange   = regexp.MustCompile(`start_token:(-?\d+), end_token:(-?\d+), endpoints:\[([^\]]*)\]`)
 )

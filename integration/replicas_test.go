@@ -208,9 +208,7 @@ func (nodes trio) testTwoDatacenters(t *testing.T) {
 	options := trioOptions()
 	options.IP, options.Seed = "127.8.1.1", nodes[0]
 	far := servers.PrivateCassandra(t, options)
-	for _, node := range nodes {
-		eventually(t, node.Address+" to see the new node", func() bool { return farIsUp.MatchString(node.Log()) })
-	}
+	awaitRing(t, append(slices.Clone(nodes), far))
 	j := nodes.replicated(t).job
 	j.exec("ALTER KEYSPACE $ks WITH replication = {'class': 'NetworkTopologyStrategy', '" + trioDC + "': 3, '8': 1}")
 	j.exec("CREATE TABLE $ks.numbered (id int PRIMARY KEY, v text)")
@@ -239,5 +237,3 @@ func (nodes trio) testTwoDatacenters(t *testing.T) {
 		}
 	}
 }
-
-var farIsUp = regexp.MustCompile(`InetAddress \S*127\.8\.1\.1\S* is now UP`)
