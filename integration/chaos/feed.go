@@ -93,7 +93,7 @@ func (f *feed) sendProbes(owners []string) {
 	}
 }
 
-// changeSchema lets records use a column or a field as soon as the server has it.
+// changeSchema lets records use a column as soon as the server has it.
 func (l *loop) changeSchema() error {
 	db := &database{node: l.node, keyspace: l.name}
 	defer db.close()

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -81,7 +80,6 @@ func (w *workload) write(l *life, s shape) record {
 		{"attrs", row{fmt.Sprint("k", n%5): n, "z": l.step}},
 		{"items", []int{n + 1, n}},
 		{"place", row{"city": fmt.Sprint("city ", n)}},
-		{"grown", row{cmp.Or(s.lastField, "first"): n}},
 	} {
 		switch w.rng.IntN(8) {
 		case 0, 1, 2:
@@ -129,7 +127,6 @@ func (w *workload) probe(owner string) record { return w.write(&life{owner: owne
 type shape struct {
 	// Every second new column is kept, so that its values are judged. The others are added, and later dropped.
 	kept, added, dropped []string
-	lastField            string // of the type that grows
 }
 
 // A schemaChange is statements that may be repeated, and the shape that they lead to.
@@ -156,9 +153,8 @@ func nextChange(rng *rand.Rand, s shape, serial int) schemaChange {
 		}
 		add := " ADD IF NOT EXISTS " + column + " int"
 		return schemaChange{[]string{"ALTER TABLE $ks.rows_copy" + add, "ALTER TABLE $ks.rows" + add}, s, nil}
-	case choice < 7:
+	case choice < 7: // a record must have exactly a type's fields, so none in flight may use a type that changes
 		field := fmt.Sprint("field", serial)
-		s.lastField = field
 		return schemaChange{[]string{
 			"ALTER TYPE $ks.growing ADD IF NOT EXISTS " + field + " int",
 			fmt.Sprintf("UPDATE $ks.rows SET n = %d, grown.%s = 1 WHERE owner = 'altered' AND id = %[1]d", serial, field),
