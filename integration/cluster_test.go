@@ -255,16 +255,16 @@ func (nodes trio) testBatchesAndMove(t *testing.T) {
 		j.send(topic, messages...)
 	}
 	running := j.set("maxConcurrentRequests", 8).run()
-	sendToReplicas := func(n int) {
-		t.Helper()
+	const fewRelayed = rows / 30
+	relayedBy := func(round int) int64 {
 		before := nodes.relayed(t)
-		send(n)
+		send(round)
 		j.awaitAcknowledged(running)
-		if relayed := nodes.relayed(t) - before; relayed > rows/30 {
-			t.Errorf("round %d: the nodes relayed %d requests for %d rows", n, relayed, rows)
-		}
+		return nodes.relayed(t) - before
 	}
-	sendToReplicas(1)
+	if relayed := relayedBy(1); relayed > fewRelayed {
+		t.Errorf("the nodes relayed %d requests for %d rows", relayed, rows)
+	}
 
 	check(t, nodes[2].Stop())
 	send(2)
@@ -274,7 +274,8 @@ func (nodes trio) testBatchesAndMove(t *testing.T) {
 	j.connect(nodes[0])
 	eventually(t, "every node to serve reads", func() bool { return j.db.Query(j.expand("SELECT count(*) FROM $ks.t")).Exec() == nil })
 	j.wantRows(t, "count(*), min(n) AS least, max(n) AS most FROM $ks.t", fmt.Sprintf(`{"count": %d, "least": 2, "most": 2}`, rows))
-	sendToReplicas(3)
+	// The driver acts on a node's news only after some seconds.
+	eventually(t, "writes to go straight to the moved node", func() bool { return relayedBy(3) <= fewRelayed })
 	running.stop()
 
 	if warnings := nodes.batchWarnings(); len(warnings) > 0 {
