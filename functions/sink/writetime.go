@@ -59,8 +59,8 @@ type tie struct {
 }
 
 func newTieTable() *tieTable {
-	empty := func() generation { return generation{map[uint64]tie{}, math.MinInt64} }
-	return &tieTable{seed: maphash.MakeSeed(), current: empty(), previous: empty(), fencedUntil: math.MinInt64}
+	empty := generation{latest: math.MinInt64}
+	return &tieTable{seed: maphash.MakeSeed(), current: empty, previous: empty, fencedUntil: math.MinInt64}
 }
 
 func (t *tieTable) get(key tieKey) tie {
@@ -73,6 +73,9 @@ func (t *tieTable) get(key tieKey) tie {
 }
 
 func (t *tieTable) put(key tieKey, count uint32, number uint64) {
+	if t.current.ties == nil { // all its room at once, or a slow sink would seem to leak for hours
+		t.current.ties, t.previous.ties = make(map[uint64]tie, tieGeneration), make(map[uint64]tie, tieGeneration)
+	}
 	if len(t.current.ties) >= tieGeneration {
 		clear(t.previous.ties)
 		t.current, t.previous = generation{t.previous.ties, math.MinInt64}, t.current
