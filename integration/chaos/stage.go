@@ -38,6 +38,8 @@ var cassandraConfig = []string{
 	// By default a node that is killed loses the last writes that it acknowledged, which no client could mend.
 	"commitlog_sync: group", "commitlog_sync_group_window_in_ms: 15", "commitlog_sync_period_in_ms: 0",
 	"commitlog_segment_size_in_mb: 1", "commitlog_total_space_in_mb: 16", "cdc_total_space_in_mb: 32",
+	// A table that is dropped just as so small a log is flushed can make the node's log fail, with "Unknown CF". By default it then stops.
+	"commit_failure_policy: ignore",
 }
 
 var pulsarConfig = []string{
