@@ -36,7 +36,12 @@ func parseSource(path, text string) (source, error) {
 
 // parseText skips the compiler's first round of validation, which refuses the spelt-out map entries
 // that Confluent's Java client registers.
-func parseText(path, text string) (source, error) {
+func parseText(path, text string) (_ source, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // as the parser does when a bad escape holds bytes that are not UTF-8
+			err = fmt.Errorf("%s cannot be parsed; check the escapes in its strings, and that it is UTF-8 (%v)", path, cause)
+		}
+	}()
 	if nestsTooDeeply(text) {
 		return source{}, fmt.Errorf("%s is nested more than %d deep", path, codec.MaxDepth)
 	}
