@@ -94,7 +94,7 @@ func (s *segment) observe(mode commitlog.Mode) error {
 	var text []byte
 	if s.stale || mode == commitlog.Durable {
 		var err error
-		text, err = os.ReadFile(filepath.Join(s.directory, s.IndexName()))
+		text, err = readIndex(filepath.Join(s.directory, s.IndexName()))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("reading a segment's index: %w", err)
 		}
@@ -108,6 +108,22 @@ func (s *segment) observe(mode commitlog.Mode) error {
 	s.state.Observe(index, info.Size())
 	s.state.Final = s.state.Final || s.unlisted || s.isStranded(info)
 	return nil
+}
+
+// readIndex makes exactly one read. The node rewrites the file in place, so a second one could add the last digit of
+// a new offset to an old one.
+func readIndex(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text := make([]byte, 64)
+	n, err := file.Read(text)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return text[:n], err
 }
 
 // isReplaced reports that a newer copy of the file has taken its name.
