@@ -106,7 +106,10 @@ func (l *loop) pauseServer(s step, hold func()) bool {
 
 func (l *loop) killServer(s step, hold func()) bool {
 	server, ping := l.server(s.on)
-	check(l.t, server.Kill())
+	l.load.altering.Lock()
+	err := server.Kill()
+	l.load.altering.Unlock()
+	check(l.t, err)
 	defer func() { check(l.t, server.Start(l.t.Context())) }()
 	ctx, cancel := context.WithTimeout(l.t.Context(), time.Second)
 	defer cancel()

@@ -20,6 +20,8 @@ type load struct {
 	stopping context.Context
 	stop     func()
 	running  sync.WaitGroup
+	// altering is held during a schema change. A node that is killed in one may never start again.
+	altering sync.Mutex
 }
 
 // A feed sends one workload.
@@ -100,7 +102,9 @@ func (l *loop) changeSchema() error {
 	rng := rand.New(rand.NewPCG(l.plan.seed, 1))
 	for ld := l.load; sleep(ld.stopping, l.plan.schemaEvery); ld.changes++ {
 		change := nextChange(rng, *ld.shape.Load(), ld.changes)
-		if err := db.exec(l.t.Context(), change.statements...); err != nil {
+		ld.altering.Lock()
+		err := db.exec(l.t.Context(), change.statements...)
+		if ld.altering.Unlock(); err != nil {
 			return err
 		}
 		if ld.shape.Store(&change.after); change.written != nil {
