@@ -28,7 +28,7 @@ func (nodes trio) replicated(t *testing.T) *sourceJob {
 	ip, _, _ := net.SplitHostPort(nodes[0].Address)
 	cluster := gocql.NewCluster(nodes[0].Address)
 	cluster.Consistency, cluster.ProtoVersion, cluster.Timeout = gocql.LocalQuorum, 4, time.Minute
-	cluster.HostFilter, cluster.Logger = gocql.WhiteListHostFilter(ip), log.New(io.Discard, "", 0)
+	cluster.HostFilter, cluster.Logger, cluster.RetryPolicy = gocql.WhiteListHostFilter(ip), log.New(io.Discard, "", 0), slowReads{}
 	db, err := cluster.CreateSession()
 	check(t, err)
 	t.Cleanup(db.Close)

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -73,7 +74,7 @@ func newJob(t testing.TB, m mode, node *servers.Cassandra) *job {
 func (j *job) connect(node *servers.Cassandra) {
 	cluster := gocql.NewCluster(node.Address)
 	cluster.Consistency, cluster.ProtoVersion, cluster.NumConns, cluster.Timeout = gocql.One, 4, 1, time.Minute
-	cluster.Events.DisableSchemaEvents, cluster.Logger = true, log.New(io.Discard, "", 0)
+	cluster.Events.DisableSchemaEvents, cluster.Logger, cluster.RetryPolicy = true, log.New(io.Discard, "", 0), slowReads{}
 	if node.PKI != nil {
 		cluster.SslOpts = &gocql.SslOptions{Config: node.PKI.ClientTLS(), EnableHostVerification: true}
 		cluster.Authenticator = gocql.PasswordAuthenticator{Username: node.Username, Password: node.Password}
@@ -82,6 +83,19 @@ func (j *job) connect(node *servers.Cassandra) {
 	check(j.t, err)
 	j.t.Cleanup(db.Close)
 	j.db = db
+}
+
+// slowReads asks again for a page that a busy node gave up on. A node reports its own read that passed the time limit
+// as a failure of unknown cause.
+type slowReads struct{}
+
+func (slowReads) Attempt(q gocql.RetryableQuery) bool { return q.Attempts() < 5 }
+
+func (slowReads) GetRetryType(err error) gocql.RetryType {
+	if errors.As(err, new(*gocql.RequestErrReadTimeout)) || errors.As(err, new(*gocql.RequestErrReadFailure)) {
+		return gocql.Retry
+	}
+	return gocql.Rethrow
 }
 
 func (j *job) set(key string, value any) *job {

@@ -140,6 +140,8 @@ func TestExactThroughKillsAndRestart(t *testing.T) {
 	for c, sink := range sinks {
 		c.awaitAcknowledged(sink)
 		sink.stop()
+	}
+	for c := range sinks {
 		c.connect(node)
 		c.verify()
 	}

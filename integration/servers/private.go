@@ -57,9 +57,7 @@ func private[S anyServer](t testing.TB, start func(context.Context, Options) (S,
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("%T: %s", server, summarizeLog(server.Log()))
-		}
+		logIfFailed(t, server)
 		if err := server.Close(); err != nil {
 			t.Error(err)
 		}
@@ -74,9 +72,16 @@ func restartable[S anyServer](t testing.TB, variable string, share func(testing.
 	}
 	server := share(t)
 	t.Cleanup(func() {
+		logIfFailed(t, server)
 		if err := server.Start(context.Background()); err != nil {
 			t.Error(err)
 		}
 	})
 	return server
+}
+
+func logIfFailed(t testing.TB, server anyServer) {
+	if t.Failed() {
+		t.Logf("%T: %s", server, summarizeLog(server.Log()))
+	}
 }
