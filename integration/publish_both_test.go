@@ -221,7 +221,8 @@ func TestPublishedTombstonesAreCompacted(t *testing.T) {
 			r.until("only the last of each key's values is left", func() bool {
 				var left []string
 				r.read(func(m publishedMessage) bool {
-					if m.value != nil { // Kafka keeps a tombstone for a while
+					// Kafka keeps a tombstone for a while, and Pulsar's Go client shows the gaps in a batch as messages without a key.
+					if m.value != nil && m.key != "" {
 						left = append(left, m.headers["name"])
 					}
 					return m.headers["name"] != "z02"

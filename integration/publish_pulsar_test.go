@@ -15,7 +15,22 @@ import (
 )
 
 func TestPublishKeepsAPartitionWithOneKeySharedConsumer(t *testing.T) {
-	r := publishOnPulsar(t)
+	t.Parallel()
+	t.Run("singly", func(t *testing.T) {
+		if consumers, entries := publishToKeyShared(publishOnPulsar(t), 4000); consumers < 2 || entries != 4000 {
+			t.Errorf("%d entries went to %d consumers", entries, consumers)
+		}
+	})
+	t.Run("in batches", func(t *testing.T) {
+		if consumers, entries := publishToKeyShared(publishInBatches(t), 4000); consumers != 1 || entries > 1000 {
+			t.Errorf("%d entries went to %d consumers", entries, consumers)
+		}
+	})
+}
+
+// publishToKeyShared returns how many of three consumers got messages, and in how many entries those were stored.
+func publishToKeyShared(r *publishRig, count int) (consumers, entries int) {
+	const partitions = 41
 	p := r.open()
 	topic, err := p.Topic(r.context(), functions.TopicSpec{Name: r.name, Create: true, Partitions: 1})
 	r.must(err)
@@ -25,11 +40,11 @@ func TestPublishKeepsAPartitionWithOneKeySharedConsumer(t *testing.T) {
 			Topic: r.name, SubscriptionName: "s", Type: library.KeyShared, Schema: library.NewStringSchema(nil), MessageChannel: received,
 		})
 		r.must(err)
-		t.Cleanup(consumer.Close)
+		r.Cleanup(consumer.Close)
 	}
-	messages := make([]functions.Outgoing, 400)
+	messages := make([]functions.Outgoing, count)
 	for i := range messages {
-		messages[i] = functions.Outgoing{Topic: topic, PartitionKey: []byte{0xff, byte(i % 40)}, Key: fmt.Append(nil, i), Value: []byte("{}")}
+		messages[i] = functions.Outgoing{Topic: topic, PartitionKey: []byte{0xff, byte(i % partitions)}, Key: fmt.Append(nil, i), Value: []byte("{}")}
 	}
 	r.must(r.send(p, messages...))
 	owners, busy, ctx := map[string]string{}, map[string]bool{}, r.context()
@@ -37,16 +52,20 @@ func TestPublishKeepsAPartitionWithOneKeySharedConsumer(t *testing.T) {
 		select {
 		case m := <-received:
 			if owner, known := owners[m.OrderingKey()]; known && owner != m.Name() {
-				t.Fatalf("partition %x went to two consumers", m.OrderingKey())
+				r.Fatalf("partition %x went to two consumers", m.OrderingKey())
 			}
 			owners[m.OrderingKey()], busy[m.Name()] = m.Name(), true
+			if m.ID().BatchIdx() <= 0 {
+				entries++
+			}
 		case <-ctx.Done():
-			t.Fatal(ctx.Err())
+			r.Fatal(ctx.Err())
 		}
 	}
-	if len(owners) != 40 || len(busy) < 2 {
-		t.Errorf("%d partitions went to %d consumers", len(owners), len(busy))
+	if len(owners) != partitions {
+		r.Errorf("the messages have %d ordering keys", len(owners))
 	}
+	return len(busy), entries
 }
 
 func TestTheSinksConsumerReadsWhatIsPublishedToPulsar(t *testing.T) {

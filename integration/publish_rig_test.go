@@ -53,10 +53,17 @@ func publishOnPulsar(t *testing.T) *publishRig {
 	return &publishRig{T: t, pulsar: p, name: p.topic, sets: []string{"pulsar.serviceUrl=" + p.server.ServiceURL, "pulsar.adminUrl=" + p.server.AdminURL}}
 }
 
+func publishInBatches(t *testing.T) *publishRig {
+	r := publishOnPulsar(t)
+	r.sets = append(r.sets, "cdc.pulsarBatching=true")
+	return r
+}
+
 func publishOnBoth(t *testing.T, test func(*publishRig)) {
 	t.Parallel()
 	t.Run("kafka", func(t *testing.T) { test(publishOnKafka(t)) })
 	t.Run("pulsar", func(t *testing.T) { test(publishOnPulsar(t)) })
+	t.Run("pulsar in batches", func(t *testing.T) { test(publishInBatches(t)) })
 }
 
 func (r *publishRig) must(err error) {

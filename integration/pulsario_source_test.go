@@ -149,10 +149,44 @@ func TestPulsarIOSource(t *testing.T) {
 	if strings.Count(all, `key={"id":0}`) != firstRow {
 		t.Error("the standalone source did not carry on from the saved position")
 	}
+	wantBatchesUnderPulsarIO(newSourceJob(t, onPulsar, node))
+}
+
+// wantBatchesUnderPulsarIO compares what Java reads of an Avro topic in batches with one that was published singly.
+func wantBatchesUnderPulsarIO(j *sourceJob) {
+	const changes = 203
+	j.exec("CREATE TABLE $ks.b (id int PRIMARY KEY, v text) WITH cdc = true")
+	j.set("cdc.backfill", false).set("cdc.pulsarBatching", true)
+	model := &sourceJob{job: new(*j.job), node: j.node}
+	model.configs = maps.Clone(j.configs)
+	model.set("cdc.directory", mirrorDirectory(j.t, j.node.CDCDirectory())).set("cdc.stateDirectory", j.t.TempDir())
+	model.set("cdc.ddlTopic", "off").set("cdc.pulsarBatching", false)
+	topic, singly := j.capture("batches", "b", "change", "format", "avro"), model.capture("singly", "b", "change", "format", "avro")
+	standalone, source := model.launch(), createSource(j)
+	awaitOutput(j.t, source, "source started")
+
+	for id := range changes - 3 {
+		j.exec(fmt.Sprintf("INSERT INTO $ks.b (id, v) VALUES (%d, 'é')", id))
+	}
+	j.exec("ALTER TABLE $ks.b ADD added int", "UPDATE $ks.b SET added = 7 WHERE id = 1", "DELETE FROM $ks.b WHERE id = 2")
+	wantSameInJava(j.t, source.server.ServiceURL, topic, singly, changes)
+	standalone.stop()
+
+	broker := j.broker.(*pulsarBroker)
+	var stats struct{ EntriesAddedCounter int }
+	check(j.t, json.Unmarshal(broker.admin(j.t, http.MethodGet, topic+"/internalStats", ""), &stats))
+	reader, err := broker.client.CreateReader(library.ReaderOptions{Topic: topic, StartMessageID: library.EarliestMessageID()})
+	check(j.t, err)
+	defer reader.Close()
+	first, err := reader.Next(j.t.Context())
+	check(j.t, err)
+	if stats.EntriesAddedCounter >= changes || first.OrderingKey() != "cqlflow" {
+		j.t.Errorf("%d changes are in %d entries, and the first has the ordering key %q", changes, stats.EntriesAddedCounter, first.OrderingKey())
+	}
 }
 
 // wantSameInJava compares two Avro topics that end with a new column, a delete and its tombstone.
-func wantSameInJava(t *testing.T, url, topic, model string, count int) {
+func wantSameInJava(t testing.TB, url, topic, model string, count int) {
 	got, want := java.Consume(t, url, topic, count), java.Consume(t, url, model, count)
 	for i := range got {
 		if got[i].DecodeError != "" || !got[i].KeyIsBase64 || !reflect.DeepEqual(got[i], want[i]) {

@@ -41,10 +41,12 @@ func debeziumProgram(kafka sourceBroker, properties ...string) sourceProgram {
 // the broker's name. On Pulsar that is by what Debezium did on Kafka.
 func debeziumTarget(r *result, label string, m metric, times float64) {
 	const across = debezium + ", to Kafka"
-	if measured := r.find(label+onKafka, debezium); measured != nil && r.find(label+onPulsar, ours) != nil {
-		copied := r.row(label+onPulsar, across)
-		copied.Samples, copied.Failure = measured.Samples, measured.Failure
-	}
 	r.timesBetter(label+onKafka, m, debezium, times)
-	r.timesBetter(label+onPulsar, m, across, times)
+	for _, workload := range []string{label + onPulsar, label + inBatches} {
+		if measured := r.find(label+onKafka, debezium); measured != nil && r.find(workload, ours) != nil {
+			copied := r.row(workload, across)
+			copied.Samples, copied.Failure = measured.Samples, measured.Failure
+		}
+		r.timesBetter(workload, m, across, times)
+	}
 }

@@ -27,7 +27,8 @@ func sourceBackfill(ctx context.Context, l *lab, r *result) error {
 	l.compare(ctx, r, "",
 		t.scanning(sourceCqlflow(kafka, "cdc.backfill: true")).labelled(label, kafka),
 		t.scanning(debeziumProgram(kafka, "snapshot.mode=always", "snapshot.scan.interval.ms=250")).labelled(label, kafka),
-		t.scanning(sourceCqlflow(pulsar, "cdc.backfill: true")).labelled(label, pulsar))
+		t.scanning(sourceCqlflow(pulsar, "cdc.backfill: true")).labelled(label, pulsar),
+		t.scanning(sourceCqlflow(batched{pulsar}, "cdc.backfill: true")).labelled(label, batched{pulsar}))
 	debeziumTarget(r, label, rate, 1.5)
 	r.note("A table of %d rows, timed from its first message to its last. cqlflow sends `change` messages, with write times.", l.backfillRows())
 	return nil

@@ -124,8 +124,8 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 	if err != nil {
 		return err
 	}
-	// Small instalments are Pulsar's rounds, and together warm the others up. Each of their rounds is one large
-	// instalment, so that only one of its segments is part empty.
+	// Small instalments are the rounds of Pulsar without batches, and together warm the others up. Each of their
+	// rounds is one large instalment, so that only one of its segments is part empty.
 	unit, smalls := l.records*3/10, max(4, l.repeats+1)
 	log, err := t.writeLog(ctx, slices.Concat(slices.Repeat([]int{unit}, smalls), slices.Repeat([]int{3 * unit}, max(2, l.repeats)))...)
 	if err != nil {
@@ -140,7 +140,8 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 		t.draining(debeziumProgram(kafka), rounds).labelled(warm, kafka),
 		t.bareProducer(kafka, 3*unit).labelled(warm, kafka),
 		t.draining(sourceCqlflow(pulsar), log[:len(rounds)]).labelled(warm, pulsar),
-		t.bareProducer(pulsar, 3*unit).labelled(warm, pulsar))
+		t.draining(sourceCqlflow(batched{pulsar}), rounds).labelled(warm, batched{pulsar}),
+		t.bareProducer(pulsar, 3*unit).labelled(warm, batched{pulsar}))
 	debeziumTarget(r, warm, rate, 4)
 	debeziumTarget(r, warm, cpuCost, 6)
 
@@ -159,7 +160,7 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 		r.atMost(large.workload, memory, 100)
 		r.asGoodAs(large.workload, memory, small)
 	}
-	r.note("A round is %d changes, each to a row of its own, or %d for cqlflow on Pulsar. "+
+	r.note("A round is %d changes, each to a row of its own, or %d for Pulsar without batches. "+
 		"A start has %[2]d waiting or, in one run, ten times that. "+
 		"MB/s counts keys and values. Debezium is %s.", 3*unit, unit, servers.DebeziumVersion)
 	return nil

@@ -123,6 +123,16 @@ func (p *sourcePulsar) settings() []string {
 	return []string{"pulsar.serviceUrl: " + p.address(), "pulsar.adminUrl: " + p.server.AdminURL}
 }
 
+const inBatches = onPulsar + " in batches"
+
+// batched is Pulsar for a cqlflow that publishes in batches.
+type batched struct{ sourceBroker }
+
+func (batched) String() string { return inBatches }
+func (b batched) settings() []string {
+	return append(b.sourceBroker.settings(), "cdc.pulsarBatching: true")
+}
+
 // ask sends the admin API a request about a topic.
 func (p *sourcePulsar) ask(ctx context.Context, method, path string) ([]byte, error) {
 	return brokerCall(ctx, method, p.server.AdminURL+"/admin/v2/persistent/public/default/"+path)

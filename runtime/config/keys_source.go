@@ -12,6 +12,8 @@ var cdcKeys = []key{
 	{name: "partitions", kind: kindInt, def: "1", min: 1, max: 100000, doc: "Of a new topic. On Pulsar, more than 1 needs the admin API"},
 	{name: "replicationFactor", kind: kindInt, min: -1, max: 32767, doc: "Of a new Kafka topic. Defaults to the broker's"},
 	{name: "topicConfig.*", kind: kindList, doc: "A map of settings for a new Kafka topic, such as `cleanup.policy: compact`"},
+	{name: "pulsarBatching", kind: kindBool, def: "false",
+		doc: "Publish to Pulsar [in batches](source.md#batches-on-pulsar), which is several times faster. A Key_Shared subscription then feeds only one of its consumers"},
 	{name: "ddlTopic", def: "%PREFIX%.ddl", doc: "The topic of schema changes and truncations, or `off`. It has one partition and is never compacted"},
 	{name: "keyIncludesTable", kind: kindBool, def: "false", doc: "Add `__table` to the key, for tables that share a topic"},
 	{name: "mapping", kind: kindMapping, doc: "For `content: row`, the message's shape: `key.id=id, value.sum=price*qty, header.region=region`"},

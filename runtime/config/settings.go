@@ -164,6 +164,8 @@ type Pulsar struct {
 	ReceiverQueueSize int    // 0 if not given
 	NackDelay         time.Duration
 	DiscoveryInterval time.Duration // how often new topics and partitions are looked for
+
+	Batching bool // of a source's changes
 }
 
 // PulsarAuth is one way to log in to Pulsar.

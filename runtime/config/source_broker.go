@@ -13,7 +13,7 @@ const batchOverhead = 16 << 10
 
 func (l *loader) sourcePulsar() *Pulsar {
 	l.passOver("tenant", "namespace") // which place a source under Pulsar IO
-	p := &Pulsar{Guarantee: "ATLEAST_ONCE"}
+	p := &Pulsar{Guarantee: "ATLEAST_ONCE", Batching: l.flag("cdc.pulsarBatching")}
 	if guarantee := l.text("processingGuarantees"); guarantee != p.Guarantee {
 		l.fail("processingGuarantees", "cannot be %s: a source publishes every change at least once, and a repeat has the same eventId", guarantee)
 	}
@@ -30,6 +30,7 @@ func (l *loader) sourceKafka() *Kafka {
 		l.fail(servers, "is required: only the consumer or the admin client has brokers")
 	}
 	l.excuse("a source has no converters; see cdc.format and schema.registry.url", "key.converter", "value.converter")
+	l.excuse("a source always publishes to Kafka in batches", "cdc.pulsarBatching")
 	k := &Kafka{
 		Producer:        producer.client(nil),
 		Compression:     "lz4",

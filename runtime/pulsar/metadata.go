@@ -23,17 +23,25 @@ const (
 	flagEmptyPayload = "p" // though compression gave it some bytes
 )
 
+// batchesSuffix ends the name of a producer whose batches hold changes.
+const batchesSuffix = "-batches"
+
 func init() {
-	entry := wireType("MessageMetadata").New().ProtoMethods()
+	entry, batched := wireType("MessageMetadata").New().ProtoMethods(), wireType("SingleMessageMetadata").New().ProtoMethods()
 	afterUnmarshal(entry, exposeEntry)
-	afterUnmarshal(wireType("SingleMessageMetadata").New().ProtoMethods(), func(m wireMessage) {
+	afterUnmarshal(batched, func(m wireMessage) {
 		if flags := keyFlags(m); flags != "" {
 			m.addProperty(flagsProperty, flags)
 		}
 	})
-	size := entry.Size // called before every Marshal
-	entry.Size = func(in protoiface.SizeInput) protoiface.SizeOutput {
-		applyProperties(wireMessage{in.Message})
+	beforeMarshal(entry, completeEntry)
+	beforeMarshal(batched, applyProperties)
+}
+
+func beforeMarshal(methods *protoiface.Methods, hook func(wireMessage)) {
+	size := methods.Size // called before every Marshal
+	methods.Size = func(in protoiface.SizeInput) protoiface.SizeOutput {
+		hook(wireMessage{in.Message})
 		return size(in)
 	}
 }
@@ -82,8 +90,20 @@ func exposeEntry(m wireMessage) {
 	}
 }
 
+func completeEntry(m wireMessage) {
+	switch {
+	case !m.has("num_messages_in_batch"):
+		applyProperties(m)
+	case strings.HasSuffix(m.get("producer_name").String(), batchesSuffix):
+		// The library gives a batch the key and the properties of its first message.
+		m.Clear(m.field("partition_key"))
+		m.Clear(m.field("properties"))
+		m.set("ordering_key", []byte(delivery.BatchOrderingKey))
+	}
+}
+
 func applyProperties(m wireMessage) {
-	if !m.has("properties") || m.has("num_messages_in_batch") {
+	if !m.has("properties") {
 		return
 	}
 	properties, kept := m.list("properties"), 0

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/runtime/protoiface"
 
 	"cqlflow/runtime/pulsar/delivery"
 )
@@ -23,14 +22,11 @@ func libraryName(t delivery.Topic) string {
 func trueName(name string) string { return strings.ReplaceAll(name, disguisedInfix, partitionInfix) }
 
 func init() {
-	methods := baseCommand.New().ProtoMethods()
-	size := methods.Size // called before every Marshal
-	methods.Size = func(in protoiface.SizeInput) protoiface.SizeOutput {
-		restoreName(wireMessage{in.Message})
-		applyRollback(wireMessage{in.Message})
-		withholdDiscard(wireMessage{in.Message})
-		return size(in)
-	}
+	beforeMarshal(baseCommand.New().ProtoMethods(), func(command wireMessage) {
+		restoreName(command)
+		applyRollback(command)
+		withholdDiscard(command)
+	})
 }
 
 func restoreName(command wireMessage) {

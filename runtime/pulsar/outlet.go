@@ -50,6 +50,7 @@ type outlet struct {
 	topic    delivery.Topic
 	maxBytes int
 	events   bool // its messages go in batches or chunks, and have no schema
+	batches  bool // its messages are changes, and go in batches
 	// producerName stays the same, so that the broker admits no producer beside the one before it,
 	// whose last messages could otherwise land after newer ones.
 	producerName string
@@ -63,7 +64,11 @@ type outlet struct {
 
 func newOutlet(c *Client, window *inflight.Window, t delivery.Topic, events bool) *outlet {
 	name := "cqlflow-" + c.cfg.Name + "-" + strings.ToLower(rand.Text()[:10])
-	return &outlet{client: c, window: window, topic: t, events: events, producerName: name, wake: make(chan struct{}, 1)}
+	o := &outlet{client: c, window: window, topic: t, events: events, producerName: name, wake: make(chan struct{}, 1)}
+	if o.batches = c.cfg.Pulsar.Batching && !events; o.batches {
+		o.producerName += batchesSuffix
+	}
+	return o
 }
 
 // checkSize refuses what the library would drop while sending the messages behind it.
@@ -121,8 +126,9 @@ func (o *outlet) run() {
 func (o *outlet) connectAndSend(ctx context.Context) error {
 	lost := make(chan struct{}, 1)
 	options := o.options(lost)
+	options.DisableBatching, options.BatchingMaxMessages = !o.events && !o.batches, maxUnanswered/4 // several on their way at once
 	if o.events {
-		options = batching(options)
+		options.CompressionType = pulsar.LZ4
 	} else {
 		options.Schema = librarySchema(o.queue[0].schema)
 	}
@@ -130,7 +136,7 @@ func (o *outlet) connectAndSend(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &sender{outlet: o, library: library, lost: lost, receipts: make(chan receipt, maxUnanswered), versions: map[*pulsarschema.Info]string{}}
+	s := &sender{outlet: o, library: library, lost: lost, receipts: make(chan receipt, maxUnanswered), versions: map[*pulsarschema.Info]version{}}
 	err = s.run(ctx)
 	if s.close(); errors.Is(err, delivery.ErrLost) {
 		s.settleLast()

@@ -17,10 +17,7 @@ import (
 // windowBytes is the memory for messages that the broker has not acknowledged.
 const windowBytes = 8 << 20
 
-// A publisher sends a source's messages, through one outlet for each topic.
-//
-// It batches only for mergers. A broker gives a whole batch to one Key_Shared consumer, so only messages
-// of one Cassandra partition could share one, and gathering those would reorder the topic.
+// A publisher sends a source's messages, through one outlet for each topic. It batches events, and changes if asked to.
 type publisher struct {
 	client  *Client
 	admin   *admin

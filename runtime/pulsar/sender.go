@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -19,19 +20,20 @@ type sender struct {
 	library  pulsar.Producer
 	lost     chan struct{}
 	receipts chan receipt
-	versions map[*pulsarschema.Info]string
-	sent     int // how much of the queue the library has been given
-	ticks    int // since the oldest message became the oldest
+	versions map[*pulsarschema.Info]version
+	sent     int         // how much of the queue the library has been given
+	ticks    int         // since the oldest message became the oldest
+	failed   atomic.Bool // a receipt with an error is on its way, and nothing may overtake that message
 
 	// The library cannot both batch and chunk, so a large event goes through a second producer.
 	chunker  pulsar.Producer // nil until one comes
 	chunking bool            // the unanswered messages are that one's
 }
 
-// batching sends several batches while the first is unanswered.
-func batching(options pulsar.ProducerOptions) pulsar.ProducerOptions {
-	options.DisableBatching, options.BatchingMaxMessages, options.CompressionType = false, maxUnanswered/4, pulsar.LZ4
-	return options
+// A version is a schema that the topic has taken.
+type version struct {
+	number string
+	schema pulsar.Schema
 }
 
 func (s *sender) close() {
@@ -81,7 +83,7 @@ func (s *sender) isStuck() bool {
 }
 
 func (s *sender) sendMore(ctx context.Context) error {
-	for ; s.sent < min(len(s.queue), maxUnanswered); s.sent++ {
+	for ; s.sent < min(len(s.queue), maxUnanswered) && !s.failed.Load(); s.sent++ {
 		p := s.queue[s.sent]
 		if p.message == nil { // an earlier producer had its receipt, on another partition
 			continue
@@ -95,6 +97,9 @@ func (s *sender) sendMore(ctx context.Context) error {
 			return err
 		}
 		library.SendAsync(ctx, message, func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
+			if err != nil {
+				s.failed.Store(true)
+			}
 			s.receipts <- receipt{p, err}
 		})
 	}
@@ -111,7 +116,7 @@ func (s *sender) readyChange(ctx context.Context, p *parcel) (pulsar.Producer, *
 			return nil, nil, err
 		}
 	}
-	return s.library, withVersion(p.message, s.versions[p.schema]), nil
+	return s.library, s.withVersion(p.message, s.versions[p.schema]), nil
 }
 
 // readyEvent does the same for an event.
@@ -135,23 +140,29 @@ func (s *sender) readyEvent(ctx context.Context, p *parcel) (_ pulsar.Producer, 
 }
 
 // withVersion leaves alone a message that an earlier producer may still be reading.
-func withVersion(m *pulsar.ProducerMessage, version string) *pulsar.ProducerMessage {
+func (s *sender) withVersion(m *pulsar.ProducerMessage, v version) *pulsar.ProducerMessage {
+	if s.batches { // the library versions a batch itself, and starts another when the schema changes
+		if m.Schema == nil {
+			m.Schema = v.schema
+		}
+		return m
+	}
 	if _, sentBefore := m.Properties[versionProperty]; sentBefore {
 		m = new(*m)
 		m.Properties = maps.Clone(m.Properties)
 	}
-	m.Properties[versionProperty] = version
+	m.Properties[versionProperty] = v.number
 	return m
 }
 
 func (s *sender) register(ctx context.Context, schema *pulsarschema.Info) error {
 	ctx, cancel := context.WithTimeout(ctx, s.client.operationTimeout())
 	defer cancel()
-	version, err := producerLink(s.library).register(ctx, schema)
+	number, err := producerLink(s.library).register(ctx, schema)
 	if isMissing(err) {
 		return errors.New("the topic moved to another broker while its schema was being registered")
 	}
-	s.versions[schema] = string(version)
+	s.versions[schema] = version{string(number), librarySchema(schema)}
 	return err
 }
 

@@ -76,6 +76,7 @@ type host struct {
 	*pipe.Conn
 	log     *slog.Logger
 	retry   functions.Retry
+	batches bool         // a source's changes
 	numbers atomic.Int32 // of feeds and producers
 	feeds   atomic.Pointer[consumer]
 }

@@ -82,17 +82,17 @@ func (p *publisher) requireTopic(ctx context.Context, t delivery.Topic, spec fun
 
 // probe opens and closes a producer. That creates the topic and registers the schema, or shows why not.
 func (p *publisher) probe(ctx context.Context, t delivery.Topic, schema *pulsarschema.Info) error {
-	number, err := p.open(ctx, pipe.OpenProducer, t, schema)
+	number, err := p.open(ctx, pipe.OpenProducer, t, pipe.Body{}.Schema(schema))
 	if err == nil {
 		_ = p.host.Call(ctx, pipe.CloseProducer, pipe.Body{}.Int32(number), nil) // it has gone either way
 	}
 	return err
 }
 
-func (p *publisher) open(ctx context.Context, kind pipe.Kind, t delivery.Topic, schema *pulsarschema.Info) (int32, error) {
+func (p *publisher) open(ctx context.Context, kind pipe.Kind, t delivery.Topic, rest pipe.Body) (int32, error) {
 	number := p.host.numbers.Add(1)
 	return number, p.host.persist(ctx, "cannot open a producer for "+t.Name, func() error {
-		return p.host.Call(ctx, kind, pipe.Body{}.Int32(number).Text(t.Name).Schema(schema), nil)
+		return p.host.Call(ctx, kind, append(pipe.Body{}.Int32(number).Text(t.Name), rest...), nil)
 	})
 }
 
@@ -106,12 +106,14 @@ func (p *publisher) offer(ctx context.Context, o *outlet, avro *functions.AvroSc
 	if p.events {
 		schema = nil
 	}
-	number, err := p.open(ctx, pipe.OpenOutlet, o.topic, schema)
+	number, err := p.open(ctx, pipe.OpenOutlet, o.topic, pipe.Body{}.Schema(schema).Flag(p.batches()))
 	if err == nil {
 		o.number, o.last = number, avro
 	}
 	return err
 }
+
+func (p *publisher) batches() bool { return p.host.batches && !p.events }
 
 // Publish implements functions.Publisher.
 func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, done func(error)) error {
@@ -130,7 +132,7 @@ func (p *publisher) Publish(ctx context.Context, messages []functions.Outgoing, 
 		if p.events {
 			m = &functions.Outgoing{PartitionKey: m.PartitionKey, Value: m.Value}
 		}
-		outlets[i], schemas[i], bodies[i] = o, m.Avro, messageBody(m)
+		outlets[i], schemas[i], bodies[i] = o, m.Avro, p.messageBody(m)
 	}
 	call, err := p.window.Admit(ctx, messages, done)
 	if err != nil {
@@ -163,7 +165,7 @@ func (p *publisher) Close(ctx context.Context) {
 }
 
 // messageBody is a Publish from its hash on. JSON has a text key, and Avro a binary one.
-func messageBody(m *functions.Outgoing) pipe.Body {
+func (p *publisher) messageBody(m *functions.Outgoing) pipe.Body {
 	properties := make(map[string]string, len(m.Headers))
 	for _, h := range m.Headers {
 		if h.Value != nil {
@@ -174,8 +176,12 @@ func messageBody(m *functions.Outgoing) pipe.Body {
 	if len(key) == 0 {
 		key = nil
 	}
-	return make(pipe.Body, 0, inflight.Size(m)+len(m.PartitionKey)+8*len(m.Headers)+32).Int32(delivery.RoutingHash(m.PartitionKey)).
-		Flag(m.Avro != nil && key != nil).Bytes(key).Text(string(m.PartitionKey)).Int64(0).Map(properties).Bytes(m.Value)
+	orderingKey := string(m.PartitionKey)
+	if p.batches() {
+		orderingKey = delivery.BatchOrderingKey // a batch takes that of its first message
+	}
+	return make(pipe.Body, 0, inflight.Size(m)+len(orderingKey)+8*len(m.Headers)+32).Int32(delivery.RoutingHash(m.PartitionKey)).
+		Flag(m.Avro != nil && key != nil).Bytes(key).Text(orderingKey).Int64(0).Map(properties).Bytes(m.Value)
 }
 
 func explainPublishing(t delivery.Topic, err error) error {

@@ -42,6 +42,7 @@ func runSource(ctx context.Context, h *host, hello *greeting, process Process) e
 	if err := p.Open(ctx, problems); err != nil {
 		return err
 	}
+	h.batches = cfg.Pulsar.Batching
 	stats := &p.SourceStats
 	go h.publishCounters(ctx, map[string]*atomic.Int64{
 		"cqlflow_changes": &stats.Changes, "cqlflow_published": &stats.Published, "cqlflow_filtered": &stats.Filtered,

@@ -10,6 +10,10 @@ import (
 	"cqlflow/functions"
 )
 
+// BatchOrderingKey is that of every batch of changes. A broker gives a whole batch to the Key_Shared consumer that its
+// key picks, so batches with different keys would share a row's changes out among consumers.
+const BatchOrderingKey = "cqlflow"
+
 // RoutingHash picks a published message's partition, modulo their number, in every run
 // mode. It is Java's Murmur3_32Hash. Java's own routers hash the message key and never the ordering
 // key, which would part a partition's rows from its deletes.

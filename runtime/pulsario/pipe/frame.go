@@ -64,7 +64,7 @@ const (
 	// ordering key, int64 event time or 0, properties and payload.
 	Send
 	CloseProducer // int32 producer
-	OpenOutlet    // a source's producer: int32 outlet, topic, schema or none for events, which go in chunks if large
+	OpenOutlet    // a source's producer: int32 outlet, topic, schema or none for events, which go in chunks if large, and whether to batch
 	// Publish holds int32 outlet, schema or none for the last one, the int32 hash that picks a partition,
 	// and then what follows the schema in Send. After one has failed, all do.
 	Publish

@@ -53,10 +53,7 @@ final class Outlets {
         open.values().forEach(outlet -> outlet.producer.closeAsync());
     }
 
-    /**
-     * With no send timeout, the client waits out an outage and then sends again in order. It must not batch, as a broker
-     * gives a whole batch to one Key_Shared consumer.
-     */
+    /** With no send timeout, the client waits out an outage and then sends again in order. */
     private CompletableFuture<?> open(FrameReader call) {
         int number = call.int32();
         String topic = call.text();
@@ -66,7 +63,7 @@ final class Outlets {
         outlet.schema = outlet.events ? Schema.BYTES : schema;
         return client.newProducer(outlet.schema).topic(topic)
                 .messageRoutingMode(MessageRoutingMode.CustomPartition).messageRouter(outlet.router)
-                .enableBatching(false).blockIfQueueFull(true).sendTimeout(0, TimeUnit.SECONDS)
+                .enableBatching(call.flag()).blockIfQueueFull(true).sendTimeout(0, TimeUnit.SECONDS)
                 .enableChunking(outlet.events).chunkMaxMessageSize(Producers.CHUNK_BYTES)
                 .createAsync().thenAccept(producer -> {
                     outlet.producer = producer;
