@@ -25,7 +25,7 @@ var readModes = map[string]struct {
 }{
 	"early":     {commitlog.Early, 20 * time.Millisecond},
 	"durable":   {commitlog.Durable, 50 * time.Millisecond},
-	"immediate": {commitlog.Immediate, 10 * time.Millisecond},
+	"immediate": {commitlog.Immediate, 3 * time.Millisecond},
 }
 
 // Open checks the set-up and starts to follow the log. It waits for a node that is down; ctx bounds only
