@@ -56,7 +56,7 @@ func main() {
 	flag.IntVar(&o.repeats, "repeats", 3, "measurements of each contender")
 	flag.DurationVar(&o.timeout, "timeout", 20*time.Minute, "give a section up after this long")
 	flag.StringVar(&o.out, "out", "dist/bench", "`directory` for results.json, results.md, performance.svg and logs")
-	flag.BoolVar(&o.profile, "profile", false, "build cqlflow with a profiler, and save a CPU and a heap profile of each backlog that its sink drains")
+	flag.BoolVar(&o.profile, "profile", false, "build cqlflow with a profiler, and save a CPU and a heap profile of each backlog that it drains")
 	list := flag.Bool("list", false, "list the sections")
 	render := flag.Bool("render", false, "measure nothing: write the tables and the plot from results.json")
 	flag.Parse()

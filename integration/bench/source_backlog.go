@@ -58,6 +58,9 @@ func (t *sourceTables) draining(program sourceProgram, log []instalment) contend
 	measure := func(ctx context.Context) (sample, error) {
 		next := log[0]
 		log = log[1:]
+		if len(s.processes) > 0 {
+			defer s.profileOf(s.processes[0])()
+		}
 		return s.window(ctx, next, func() error {
 			if err := s.feed(next); err != nil || len(s.processes) > 0 {
 				return err
