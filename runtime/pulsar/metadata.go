@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/apache/pulsar-client-go/pulsar"
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/runtime/protoiface"
 
 	"cqlflow/mapping"
@@ -108,8 +107,12 @@ func applyProperties(m wireMessage) {
 	}
 	properties, kept := m.list("properties"), 0
 	for i := range properties.Len() {
-		property := wireMessage{properties.Get(i).Message()}
-		switch value := property.get("value").String(); property.get("key").String() {
+		element := properties.Get(i)
+		property := element.Message().Interface().(interface {
+			GetKey() string
+			GetValue() string
+		})
+		switch value := property.GetValue(); property.GetKey() {
 		case versionProperty:
 			m.set("schema_version", []byte(value))
 		case flagsProperty:
@@ -120,7 +123,9 @@ func applyProperties(m wireMessage) {
 				m.set("partition_key", "")
 			}
 		default:
-			properties.Set(kept, protoreflect.ValueOfMessage(property.Message))
+			if kept < i {
+				properties.Set(kept, element)
+			}
 			kept++
 		}
 	}
