@@ -2,12 +2,18 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"cqlflow/integration/servers"
 )
+
+// sourceHold is how long a program is stopped with its backlog in place, so that its next look at the directory is due
+// and no wait for that is timed.
+const sourceHold = 300 * time.Millisecond
 
 // window times the publishing of an instalment: from the call of open until the broker has the last message. Merging
 // goes on after that, on the later replicas' copies, so on a cluster it lasts until every process has run out of work.
@@ -58,14 +64,17 @@ func (t *sourceTables) draining(program sourceProgram, log []instalment) contend
 	measure := func(ctx context.Context) (sample, error) {
 		next := log[0]
 		log = log[1:]
-		if len(s.processes) > 0 {
-			defer s.profileOf(s.processes[0])()
+		if len(s.processes) == 0 {
+			return s.window(ctx, next, func() error { return errors.Join(s.feed(next), s.start(ctx)) })
+		}
+		defer s.profileOf(s.processes[0])()
+		s.signal(syscall.SIGSTOP)
+		if err := errors.Join(s.feed(next), sleep(ctx, sourceHold)); err != nil {
+			return nil, err
 		}
 		return s.window(ctx, next, func() error {
-			if err := s.feed(next); err != nil || len(s.processes) > 0 {
-				return err
-			}
-			return s.start(ctx)
+			s.signal(syscall.SIGCONT)
+			return nil
 		})
 	}
 	return contender{name: program.name, measure: measure, stop: s.close, start: func(ctx context.Context) error {

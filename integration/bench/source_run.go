@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -125,6 +126,12 @@ func (s *sourceRun) feed(next instalment) error {
 		}
 	}
 	return nil
+}
+
+func (s *sourceRun) signal(signal syscall.Signal) {
+	for _, p := range s.processes {
+		p.signal(signal)
+	}
 }
 
 // cpu is that of all the processes.
