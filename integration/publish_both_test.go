@@ -222,7 +222,7 @@ func TestPublishedTombstonesAreCompacted(t *testing.T) {
 				var left []string
 				r.read(func(m publishedMessage) bool {
 					// Kafka keeps a tombstone for a while, and Pulsar's Go client shows the gaps in a batch as messages without a key.
-					if m.value != nil && m.key != "" {
+					if gap := m.key == "" && slices.Contains(r.sets, inBatches); m.value != nil && !gap {
 						left = append(left, m.headers["name"])
 					}
 					return m.headers["name"] != "z02"

@@ -68,6 +68,22 @@ func publishToKeyShared(r *publishRig, count int) (consumers, entries int) {
 	return len(busy), entries
 }
 
+func TestPublishedBatchesFitASmallBrokerLimit(t *testing.T) {
+	t.Parallel()
+	r := publishThrough(newPulsarRigOn(t, servers.PrivatePulsar(t, servers.Options{QuickStart: true, Config: []string{"maxMessageSize=32768"}})))
+	p := r.open(inBatches)
+	topic, messages := r.topic(p, 1, nil), make([]functions.Outgoing, 500)
+	for i := range messages {
+		messages[i] = publishText(topic, fmt.Sprintf("%01000d", i), "{}")
+	}
+	r.must(r.send(p, messages...))
+	for i, m := range r.readFirst(len(messages)) {
+		if m.key != string(messages[i].Key) {
+			t.Fatalf("message %d has the key %s", i, strings.TrimLeft(m.key, "0"))
+		}
+	}
+}
+
 func TestTheSinksConsumerReadsWhatIsPublishedToPulsar(t *testing.T) {
 	t.Parallel()
 	for name, m := range map[string]functions.Outgoing{

@@ -24,7 +24,10 @@ import (
 	"cqlflow/runtime/pulsar"
 )
 
-const publishPatience = 90 * time.Second
+const (
+	publishPatience = 90 * time.Second
+	inBatches       = "cdc.pulsarBatching=true"
+)
 
 // A publishRig is one test's topic on either broker. Exactly one of kafka and pulsar is set.
 type publishRig struct {
@@ -48,14 +51,15 @@ func publishOnKafka(t *testing.T) *publishRig {
 	return r
 }
 
-func publishOnPulsar(t *testing.T) *publishRig {
-	p := newPulsarRig(t)
-	return &publishRig{T: t, pulsar: p, name: p.topic, sets: []string{"pulsar.serviceUrl=" + p.server.ServiceURL, "pulsar.adminUrl=" + p.server.AdminURL}}
+func publishOnPulsar(t *testing.T) *publishRig { return publishThrough(newPulsarRig(t)) }
+
+func publishThrough(p *pulsarRig) *publishRig {
+	return &publishRig{T: p.T, pulsar: p, name: p.topic, sets: []string{"pulsar.serviceUrl=" + p.server.ServiceURL, "pulsar.adminUrl=" + p.server.AdminURL}}
 }
 
 func publishInBatches(t *testing.T) *publishRig {
 	r := publishOnPulsar(t)
-	r.sets = append(r.sets, "cdc.pulsarBatching=true")
+	r.sets = append(r.sets, inBatches)
 	return r
 }
 

@@ -20,6 +20,8 @@ const (
 	// maxUnanswered is how many of a topic's messages the library holds. Its own queues are no
 	// smaller, so sending never blocks.
 	maxUnanswered = 1000
+	// batchBytes is the size of a full batch.
+	batchBytes = 128 << 10
 	// metadataBytes is room for what a message carries beside its keys and properties.
 	metadataBytes = 1 << 10
 	// patienceTicks is how many times in one operation timeout the oldest message is looked at.
@@ -126,7 +128,10 @@ func (o *outlet) run() {
 func (o *outlet) connectAndSend(ctx context.Context) error {
 	lost := make(chan struct{}, 1)
 	options := o.options(lost)
-	options.DisableBatching, options.BatchingMaxMessages = !o.events && !o.batches, maxUnanswered/4 // several on their way at once
+	options.DisableBatching = !o.events && !o.batches
+	options.BatchingMaxMessages = maxUnanswered / 4 // so that several batches are on their way at once
+	// The library overfills a batch by its last message's key and properties, and then refuses to send it.
+	options.BatchingMaxSize = uint(min(batchBytes, o.maxBytes/2))
 	if o.events {
 		options.CompressionType = pulsar.LZ4
 	} else {
