@@ -34,9 +34,18 @@ func TestMedianAndSpread(t *testing.T) {
 		{[]float64{math.Inf(1), 5, math.NaN()}, 5, 0},
 	} {
 		row := filled(new(result), "w", ours, rate, c.values...)
-		if median, ok := row.median(rate); !ok || median != c.median || row.spread(rate) != c.spread {
+		if median, ok := row.summary(rate); !ok || median != c.median || row.spread(rate) != c.spread {
 			t.Errorf("%v: median %v and spread %v, want %v and %v", c.values, median, row.spread(rate), c.median, c.spread)
 		}
+	}
+}
+
+func TestMemoryIsJudgedByItsHighestPeak(t *testing.T) {
+	r := new(result)
+	filled(r, "w", ours, memory, 98, 99, 101)
+	r.smallInMemory()
+	if value, verdict := r.judge(r.Targets[0]); value != 101 || verdict != missed {
+		t.Errorf("%v MB: %s", value, verdict)
 	}
 }
 

@@ -66,13 +66,13 @@ func plot(results []*result) string {
 		text(left, plotTop-12, ` font-weight="bold"`, string(m)+[]string{" (more is better)", " (less is better)"}[panel])
 		var most float64
 		for _, w := range workloads {
-			own, _ := w.own.median(m)
-			peer, _ := w.peer.median(m)
+			own, _ := w.own.summary(m)
+			peer, _ := w.peer.summary(m)
 			most = max(most, own, peer)
 		}
 		for i, w := range workloads {
 			for j, row := range []*row{w.own, w.peer} {
-				if value, ok := row.median(m); ok && most > 0 {
+				if value, ok := row.summary(m); ok && most > 0 {
 					y, length := float64(plotTop+i*plotStep+j*(plotBar+1)), plotBars*value/most
 					box(left, y, length, plotBar, []string{plotOwn, plotPeer}[j])
 					text(left+length+5, y+plotBar-3, "", figure(value))

@@ -89,14 +89,14 @@ func (r *result) figures() [][]string {
 }
 
 func (r *row) cell(m metric) string {
-	median, ok := r.median(m)
+	value, ok := r.summary(m)
 	switch {
 	case !ok:
 		return ""
-	case len(r.Samples[m]) == 1 || median == 0:
-		return figure(median)
+	case len(r.Samples[m]) == 1 || value == 0 || m == memory:
+		return figure(value)
 	}
-	return fmt.Sprintf("%s ±%.0f%%", figure(median), 100*r.spread(m))
+	return fmt.Sprintf("%s ±%.0f%%", figure(value), 100*r.spread(m))
 }
 
 // remark gives cqlflow's ratios to a row, or why the row is empty.

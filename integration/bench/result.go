@@ -13,18 +13,19 @@ import (
 type metric string
 
 const (
-	rate      metric = "Records/s"
-	bandwidth metric = "MB/s"
-	cpuCost   metric = "CPU-s per 100,000"
-	memory    metric = "Peak RSS, MB"
-	p50       metric = "p50, ms"
-	p99       metric = "p99, ms"
-	firstOut  metric = "First record, s"
-	idleCPU   metric = "Idle, % of a core"
-	warnings  metric = "Server warnings"
+	rate       metric = "Records/s"
+	bandwidth  metric = "MB/s"
+	cpuCost    metric = "CPU-s per 100,000"
+	memory     metric = "Peak RSS, MB"
+	p50        metric = "p50, ms"
+	p99        metric = "p99, ms"
+	firstOut   metric = "First record, s"
+	idleCPU    metric = "Idle, % of a core"
+	trickleCPU metric = "At a write a second, % of a core"
+	warnings   metric = "Server warnings"
 )
 
-var metrics = []metric{rate, bandwidth, cpuCost, memory, p50, p99, firstOut, idleCPU, warnings}
+var metrics = []metric{rate, bandwidth, cpuCost, memory, p50, p99, firstOut, idleCPU, trickleCPU, warnings}
 
 // advantage is how many times better a is than b.
 func (m metric) advantage(a, b float64) float64 {
@@ -105,28 +106,32 @@ func (r *row) add(s sample) {
 	}
 }
 
-// median has no answer for a row that is missing or that failed in any repeat.
-func (r *row) median(m metric) (value float64, ok bool) {
+// summary is the median, or of peaks of memory the highest. It has no answer for a row that is missing or that
+// failed in any repeat.
+func (r *row) summary(m metric) (value float64, ok bool) {
 	if r == nil || r.Failure != "" || len(r.Samples[m]) == 0 {
 		return 0, false
 	}
 	sorted := slices.Sorted(slices.Values(r.Samples[m]))
+	if m == memory {
+		return sorted[len(sorted)-1], true
+	}
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2, true
 }
 
 // spread is half the distance from the least sample to the greatest, as a share of the median.
 func (r *row) spread(m metric) float64 {
-	median, _ := r.median(m)
+	median, _ := r.summary(m)
 	if median == 0 {
 		return 0
 	}
 	return (slices.Max(r.Samples[m]) - slices.Min(r.Samples[m])) / 2 / median
 }
 
-// ratio is how many times better the row's median is than another's.
+// ratio is how many times better the row's summary is than another's.
 func (r *row) ratio(other *row, m metric) (float64, bool) {
-	a, haveA := r.median(m)
-	b, haveB := other.median(m)
+	a, haveA := r.summary(m)
+	b, haveB := other.summary(m)
 	return m.advantage(a, b), haveA && haveB && a > 0 && b > 0
 }
 
@@ -137,13 +142,22 @@ type target struct {
 	Of     string `json:",omitempty"`
 	Metric metric
 	// Against is a contender, and AgainstWorkload another of cqlflow's rows. With either, cqlflow should be at least
-	// Limit times as good as that. With neither, its median should be at most Limit.
+	// Limit times as good as that. With neither, its summary should be at most Limit.
 	Against, AgainstWorkload string `json:",omitempty"`
 	Limit                    float64
 }
 
 func (r *result) atMost(workload string, m metric, limit float64) {
 	r.Targets = append(r.Targets, target{Workload: workload, Metric: m, Limit: limit})
+}
+
+// smallInMemory sets the target for memory in each of cqlflow's rows.
+func (r *result) smallInMemory() {
+	for _, row := range r.Rows {
+		if row.Contender == ours {
+			r.atMost(row.Workload, memory, 100)
+		}
+	}
 }
 
 func (r *result) timesBetter(workload string, m metric, against string, times float64) {
@@ -161,7 +175,7 @@ const (
 	unmeasured = "not measured"
 )
 
-// judge returns the median or the ratio that a target is about, and the verdict.
+// judge returns the summary or the ratio that a target is about, and the verdict.
 func (r *result) judge(t target) (value float64, verdict string) {
 	own := r.find(t.Workload, cmp.Or(t.Of, ours))
 	var known, reached bool
@@ -173,7 +187,7 @@ func (r *result) judge(t target) (value float64, verdict string) {
 		value, known = own.ratio(r.find(t.AgainstWorkload, ours), t.Metric)
 		reached = value >= t.Limit
 	default:
-		value, known = own.median(t.Metric)
+		value, known = own.summary(t.Metric)
 		reached = value <= t.Limit
 	}
 	switch {

@@ -30,6 +30,7 @@ func sourceBackfill(ctx context.Context, l *lab, r *result) error {
 		t.scanning(sourceCqlflow(pulsar, "cdc.backfill: true")).labelled(label, pulsar),
 		t.scanning(sourceCqlflow(batched{pulsar}, "cdc.backfill: true")).labelled(label, batched{pulsar}))
 	debeziumTarget(r, label, rate, 1.5)
+	r.smallInMemory()
 	r.note("A table of %d rows, timed from its first message to its last. cqlflow sends `change` messages, with write times.", l.backfillRows())
 	return nil
 }

@@ -168,10 +168,9 @@ func sourceBacklog(ctx context.Context, l *lab, r *result) error {
 			row.attempt(func() error { return row.measure(ctx, large.measure) })
 		}
 		r.atMost(small, firstOut, 1)
-		r.atMost(small, memory, 100)
-		r.atMost(large.workload, memory, 100)
 		r.asGoodAs(large.workload, memory, small)
 	}
+	r.smallInMemory()
 	r.note("A round is %d changes, each to a row of its own, or %d for Pulsar without batches. "+
 		"A start has %[2]d waiting or, in one run, ten times that. "+
 		"MB/s counts keys and values. Debezium is %s.", 3*unit, unit, servers.DebeziumVersion)
@@ -209,6 +208,7 @@ func sourceVariety(ctx context.Context, l *lab, r *result) error {
 		}
 		l.endSection()
 	}
+	r.smallInMemory()
 	r.note("A round is %d rows read back, %d wide ones, %d large ones, or %d spread over the tables, which have a topic each. "+
 		"The clock stops when %d of those topics are complete, and all are then checked.",
 		l.records/16, l.records/20, l.records/200, l.records/5, sourceWatched)
@@ -234,9 +234,10 @@ func sourceMerge(ctx context.Context, l *lab, r *result) error {
 	if err != nil {
 		return err
 	}
-	for _, broker := range brokers {
+	for _, broker := range append(brokers, batched{brokers[1]}) {
 		l.compare(ctx, r, fmt.Sprint("dedup: merge, ", broker), t.draining(sourceCqlflow(broker, "cdc.dedup: merge"), log))
 	}
+	r.smallInMemory()
 	r.note("A round is %d changes, each in three logs, and each found exactly once in the topic. "+
 		"CPU is that of all three processes, and RSS that of the largest.", rows)
 	return nil

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ type sourceFollower struct {
 }
 
 func (l *lab) sourceFollowers(brokers []sourceBroker) (all []sourceFollower) {
-	for _, broker := range brokers {
+	for _, broker := range append(brokers, batched{brokers[1]}) {
 		workload := fmt.Sprint("Defaults, ", broker)
 		all = append(all, sourceFollower{workload, sourceCqlflow(broker), 150})
 		if broker == brokers[0] {
@@ -138,18 +139,36 @@ func sourceIdle(ctx context.Context, l *lab, r *result) error {
 	if err := sleep(ctx, settling); err != nil {
 		return err
 	}
-	for range l.repeats {
-		var watchers errgroup.Group
-		for row, s := range runs {
-			watchers.Go(func() error {
-				share, err := idleShare(ctx, s.processes[0], l.sourcePeriod())
-				row.add(sample{idleCPU: share})
-				return err
-			})
-		}
-		if err := watchers.Wait(); err != nil {
-			return err
-		}
+	if err := l.watchShares(ctx, runs, idleCPU); err != nil {
+		return err
 	}
-	return nil
+
+	trickle, stop := context.WithCancel(ctx)
+	var writer errgroup.Group
+	writer.Go(func() (err error) {
+		for id := rows; err == nil && sleep(trickle, time.Second) == nil; id++ {
+			err = t.insert(ctx, id, id+1)
+		}
+		return err
+	})
+	err = l.watchShares(ctx, runs, trickleCPU)
+	stop()
+	return errors.Join(err, writer.Wait())
+}
+
+// watchShares records, in each round, the share of a core that each program takes.
+func (l *lab) watchShares(ctx context.Context, runs map[*row]*sourceRun, m metric) error {
+	var watchers errgroup.Group
+	for row, s := range runs {
+		watchers.Go(func() error {
+			for range l.repeats {
+				share, err := idleShare(ctx, s.processes[0], l.sourcePeriod())
+				if row.add(sample{m: share}); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return watchers.Wait()
 }

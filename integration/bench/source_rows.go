@@ -53,7 +53,7 @@ func sourceWide(columns int) sourceShape {
 	return shape
 }
 
-// sourceNote gives letters that follow from an id. A shorter note is the start of a longer one.
+// sourceNote gives letters that follow from an id.
 func sourceNote(id, length int) []byte {
 	random, note := rand.New(rand.NewPCG(uint64(id), 0)), make([]byte, length)
 	for i := range note {

@@ -221,7 +221,7 @@ func (s *sourceRun) check(ctx context.Context, first, end int, arrived func(id i
 			return err
 		case id < first || id >= end || seen[id-first] || id%len(due) != table:
 			return fmt.Errorf("row %d came again, or out of place", id)
-		case len(value) < s.shape.noteBytes || !bytes.Contains(value, sourceNote(id, 16)):
+		case !bytes.Contains(value, sourceNote(id, s.shape.noteBytes)):
 			return fmt.Errorf("row %d came as %.300s", id, value)
 		case arrived != nil:
 			arrived(id)
