@@ -47,6 +47,7 @@ func sinkRates(broker string) func(context.Context, *lab, *result) error {
 			sinkTargets(r, broker, workload(asJSON))
 			sinkTargets(r, broker, workload(asAvro))
 		}
+		r.smallInMemory()
 		return nil
 	}
 }
@@ -55,7 +56,6 @@ func sinkTargets(r *result, broker, workload string) {
 	r.timesBetter(workload, rate, peerSink, 1.5)
 	r.timesBetter(workload, cpuCost, peerSink, map[string]float64{onKafka: 3, onPulsar: 4}[broker])
 	r.timesBetter(workload, rate, bareDriver, 0.85)
-	r.atMost(workload, memory, 100)
 	if r.find(workload, hostedSink) != nil {
 		r.Targets = append(r.Targets,
 			target{Workload: workload, Of: hostedSink, Metric: rate, Against: peerSink, Limit: 1.3},

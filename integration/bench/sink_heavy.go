@@ -46,10 +46,10 @@ func sinkMemory(ctx context.Context, l *lab, r *result) error {
 				defer j.stop()
 				return row.measure(ctx, func(ctx context.Context) (sample, error) { return j.drainAndEmpty(ctx, b) })
 			})
-			r.atMost(workload(b), memory, 100)
 		}
 		r.asGoodAs(workload(backlogs[1]), memory, workload(backlogs[0]))
 	}
+	r.smallInMemory()
 	return nil
 }
 
@@ -106,9 +106,9 @@ func sinkOn(data *dataset, oneIn int) func(context.Context, *lab, *result) error
 				return s, err
 			}
 			contenders = append(contenders, c)
-			r.atMost(broker, memory, 100)
 		}
 		l.compare(ctx, r, "", contenders...)
+		r.smallInMemory()
 		return nil
 	}
 }
@@ -141,8 +141,8 @@ func sinkOnManyTables(ctx context.Context, l *lab, r *result) error {
 			measure: func(ctx context.Context) (sample, error) { return drain(ctx, count) },
 			stop:    j.stop,
 		})
-		r.atMost(broker, memory, 100)
 	}
+	r.smallInMemory()
 	return nil
 }
 

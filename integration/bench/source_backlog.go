@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"time"
 
 	"cqlflow/integration/servers"
@@ -65,15 +64,19 @@ func (t *sourceTables) draining(program sourceProgram, log []instalment) contend
 		next := log[0]
 		log = log[1:]
 		if len(s.processes) == 0 {
-			return s.window(ctx, next, func() error { return errors.Join(s.feed(next), s.start(ctx)) })
+			return s.window(ctx, next, func() error { return s.startOn(ctx, next) })
 		}
 		defer s.profileOf(s.processes[0])()
-		s.signal(syscall.SIGSTOP)
+		for _, p := range s.processes {
+			p.pause()
+		}
 		if err := errors.Join(s.feed(next), sleep(ctx, sourceHold)); err != nil {
 			return nil, err
 		}
 		return s.window(ctx, next, func() error {
-			s.signal(syscall.SIGCONT)
+			for _, p := range s.processes {
+				p.resume()
+			}
 			return nil
 		})
 	}
@@ -96,10 +99,7 @@ func (t *sourceTables) starting(program sourceProgram, backlog instalment) conte
 		}
 		var toFirst time.Duration
 		measured, err := s.window(ctx, backlog, func() error {
-			if err := s.feed(backlog); err != nil {
-				return err
-			}
-			if err := s.start(ctx); err != nil {
+			if err := s.startOn(ctx, backlog); err != nil {
 				return err
 			}
 			_, err := s.awaitStored(ctx, s.topics, 1)

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -107,6 +106,14 @@ func (s *sourceRun) start(ctx context.Context) error {
 	return nil
 }
 
+// startOn starts with a backlog waiting.
+func (s *sourceRun) startOn(ctx context.Context, backlog instalment) error {
+	if err := s.feed(backlog); err != nil {
+		return err
+	}
+	return s.start(ctx)
+}
+
 // startLive starts on the log that the single node is writing.
 func (s *sourceRun) startLive(ctx context.Context) error {
 	if err := s.prepare(ctx); err != nil {
@@ -126,12 +133,6 @@ func (s *sourceRun) feed(next instalment) error {
 		}
 	}
 	return nil
-}
-
-func (s *sourceRun) signal(signal syscall.Signal) {
-	for _, p := range s.processes {
-		p.signal(signal)
-	}
 }
 
 // cpu is that of all the processes.
