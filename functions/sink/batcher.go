@@ -24,6 +24,7 @@ type write struct {
 
 	time    int64  // its write time, or 0 to take the clock's when it is sent
 	guarded bool   // it may have been applied before with this time
+	strayed bool   // a copy of it timed out, and may yet be applied
 	turn    uint64 // if not 0, writes with the same turn are sent one after another
 
 	size   int    // charged to the sink's buffer

@@ -27,7 +27,8 @@ const (
 
 // A mishap is what befalls a request.
 type mishap struct {
-	applied int // how many of its statements take effect all the same
+	applied int           // how many of its statements take effect all the same
+	after   time.Duration // how long after the answer they do
 	err     error
 }
 
@@ -176,6 +177,15 @@ func (db *fakeCassandra) Execute(ctx context.Context, r *Request) error {
 	if fate.err != nil {
 		statements = statements[:min(fate.applied, len(statements))]
 	}
+	if fate.after > 0 {
+		time.AfterFunc(fate.after, func() { db.with(func() { db.apply(statements) }) })
+	} else {
+		db.apply(statements)
+	}
+	return fate.err
+}
+
+func (db *fakeCassandra) apply(statements []sentStatement) {
 	// A batch's reads see none of its writes.
 	for _, guards := range []bool{true, false} {
 		for _, s := range statements {
@@ -184,7 +194,6 @@ func (db *fakeCassandra) Execute(ctx context.Context, r *Request) error {
 			}
 		}
 	}
-	return fate.err
 }
 
 func copyRequest(r *Request) *sentRequest {

@@ -33,9 +33,10 @@ type sender struct {
 	workers           int
 	window            window
 	active            int             // attempts that hold a place
-	split             queue[*attempt] // single writes from refused batches, which go first
+	ahead             queue[*attempt] // rewrites, and single writes from refused batches, which go first
 	delayed           []*attempt
-	idle              []*attempt // for reuse
+	rewrites          queue[*attempt] // that are not yet due
+	idle              []*attempt      // for reuse
 
 	// sendClock is apart from the clock of intake, which it would otherwise push past a pause.
 	sendClock      clock
@@ -52,8 +53,8 @@ func (s *sink) dispatch() {
 	for s.active < s.window.size {
 		var a *attempt
 		switch {
-		case s.split.len() > 0:
-			a = s.split.pop()
+		case s.ahead.len() > 0:
+			a = s.ahead.pop()
 		case s.batcher.groups > 0:
 			a = s.newAttempt()
 			a.writes, a.Replicas = s.batcher.next(a.writes)
@@ -160,7 +161,7 @@ func (s *sink) work() {
 }
 
 func (s *sink) answered(a *attempt) {
-	s.countAnswer(a)
+	route := s.countAnswer(a)
 	// A failure that comes at once says nothing about load, but a timeout does.
 	if latency := a.answeredAt.Sub(a.sentAt); a.err == nil || latency > s.window.best {
 		s.window.observe(latency)
@@ -170,6 +171,8 @@ func (s *sink) answered(a *attempt) {
 			s.Log.Info("Cassandra is taking writes again")
 			s.outageLoggedAt = time.Time{}
 		}
+		s.setAsideRewrites(a)
+		route.Written.Add(int64(len(a.writes)))
 		s.endAttempt(a, nil)
 		return
 	}
@@ -209,7 +212,7 @@ func (s *sink) endAttempt(a *attempt, f *fault) {
 
 func (s *sink) afterTimeout(a *attempt) {
 	a.writes = slices.DeleteFunc(a.writes, func(w *write) bool {
-		w.guarded = true
+		w.guarded, w.strayed = true, true
 		why := w.row.Statement.Unrepeatable
 		if why != "" {
 			err := fmt.Errorf("the write to %s may or may not have been applied, and is not retried (%s): %w", w.to.name(), why, a.err)
@@ -243,7 +246,7 @@ func (s *sink) afterRefusal(a *attempt) {
 		for _, w := range a.writes {
 			single := s.newAttempt()
 			single.writes, single.Replicas = append(single.writes, w), a.Replicas
-			s.split.push(single)
+			s.ahead.push(single)
 		}
 		s.retire(a)
 	default:
@@ -284,6 +287,9 @@ func (s *sink) resendDue(now time.Time) {
 		}
 		return due
 	})
+	for s.rewrites.len() > 0 && !now.Before(s.rewrites.front().until) {
+		s.ahead.push(s.rewrites.pop())
+	}
 }
 
 // delay counts a failure and sets the time of the next try. If there is to be none, it stops the sink.

@@ -82,10 +82,12 @@ func (p plan) String() string {
 	return text.String()
 }
 
-// allowsLateWrites says whether a write can reach Cassandra after its own retry, which may double a list.
+// allowsLateWrites says whether a write can reach Cassandra too late to be mended, which may double a list: long after
+// its retry, or when its sink has died or lost the partition.
 func (p plan) allowsLateWrites() bool {
 	return slices.ContainsFunc(p.steps, func(s step) bool {
-		return s.on == onCassandra && s.fault.strandsWrites || s.fault == takeover
+		orphans := s.fault.strandsWrites && slices.Contains(allSinks, s.crash)
+		return s.on == onCassandra && (orphans || s.fault == delay) || s.fault == takeover
 	})
 }
 

@@ -108,10 +108,11 @@ func (l *loop) judge(sum *totals) {
 		wrong, _ := differences(want.journal, l.read("* FROM $ks.journal"+suffix, journalKey), nil)
 		l.report("journal"+suffix, wrong)
 		wrong, doubled := differences(want.rows, l.read("* FROM $ks.rows"+suffix, rowsKey), l.load.shape.Load().dropped)
-		if l.plan.allowsLateWrites() {
-			sum.doubledLists += len(doubled)
-		} else {
+		if !l.plan.allowsLateWrites() {
 			wrong = append(wrong, doubled...)
+		} else if len(doubled) > 0 {
+			sum.doubledLists += len(doubled)
+			l.t.Logf("rows%s: %d lists doubled by late writes; one %s", suffix, len(doubled), doubled[0])
 		}
 		l.report("rows"+suffix, wrong)
 	}
