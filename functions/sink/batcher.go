@@ -24,7 +24,8 @@ type write struct {
 
 	time    int64  // its write time, or 0 to take the clock's when it is sent
 	guarded bool   // it may have been applied before with this time
-	strayed bool   // a copy of it timed out, and may yet be applied
+	strayed bool   // a copy of it failed, and may yet be applied
+	written bool   // it has succeeded, and is sent again only to mend its lists
 	turn    uint64 // if not 0, writes with the same turn are sent one after another
 
 	size   int    // charged to the sink's buffer

@@ -64,6 +64,9 @@ func newRejecter(earlier *HandedBack) rejecter {
 // writeDone records how a write ended, and concludes its record if it was the last.
 func (s *sink) writeDone(w *write, f *fault) {
 	e := w.entry
+	if w.written && f != nil && (f.kind == refused || f.kind == unmappable) { // the record is not to blame for its rewrite
+		f = nil
+	}
 	switch {
 	case f == nil:
 		if mayStillFail := e.writes > 1 || e.fault != nil; mayStillFail && w.row.Statement.Unrepeatable != "" {

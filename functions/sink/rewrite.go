@@ -20,10 +20,11 @@ func (s *sink) setAsideRewrites(a *attempt) {
 		}
 		if rewrite == nil {
 			rewrite = s.newAttempt()
-			rewrite.Replicas, rewrite.until = a.Replicas, a.answeredAt.Add(strayLife)
+			rewrite.Replicas, rewrite.backoff = a.Replicas, backoff{a.failures, a.answeredAt.Add(strayLife)}
 			s.rewrites.push(rewrite)
 		}
-		w.strayed, rewrite.writes = false, append(rewrite.writes, w)
+		w.strayed, w.written = false, true
+		rewrite.writes = append(rewrite.writes, w)
 		return true
 	})
 }

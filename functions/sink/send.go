@@ -117,6 +117,10 @@ func (s *sink) stillToWrite(w *write, now time.Time) bool {
 		s.writeDone(w, &fault{kind: abandoned})
 		return false
 	}
+	if w.written && s.noListReads { // without its guard, it would double what it came to mend
+		s.writeDone(w, nil)
+		return false
+	}
 	if !w.outdated() {
 		return true
 	}
@@ -161,7 +165,7 @@ func (s *sink) work() {
 }
 
 func (s *sink) answered(a *attempt) {
-	route := s.countAnswer(a)
+	s.countAnswer(a)
 	// A failure that comes at once says nothing about load, but a timeout does.
 	if latency := a.answeredAt.Sub(a.sentAt); a.err == nil || latency > s.window.best {
 		s.window.observe(latency)
@@ -172,7 +176,6 @@ func (s *sink) answered(a *attempt) {
 			s.outageLoggedAt = time.Time{}
 		}
 		s.setAsideRewrites(a)
-		route.Written.Add(int64(len(a.writes)))
 		s.endAttempt(a, nil)
 		return
 	}
@@ -198,7 +201,7 @@ func (a *attempt) guardIfMixed() {
 	partition := a.writes[0].row.PartitionKey
 	if slices.ContainsFunc(a.writes, func(w *write) bool { return !bytes.Equal(w.row.PartitionKey, partition) }) {
 		for _, w := range a.writes {
-			w.guarded = true
+			w.guarded, w.strayed = true, true
 		}
 	}
 }

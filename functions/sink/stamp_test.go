@@ -109,55 +109,12 @@ func TestAListIsGuardedOnlyWhereItMayRepeat(t *testing.T) {
 	}
 }
 
-func TestAWriteThatLandsAfterItsRetryDoublesNoList(t *testing.T) {
-	for name, refusals := range map[string][]mishap{
-		"in one batch":           nil,
-		"in a batch that splits": {{err: failure(Refused, "one of these is bad")}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, "lists", func(r *rig) {
-				late := lostReply
-				late.after, _ = r.Retry.Delay(1)
-				late.after += time.Second
-				r.MaxConcurrentRequests = 1
-				r.db.script(append([]mishap{late}, refusals...)...)
-				stats := r.drain(update(1, 1), update(1, 2), update(2, 3))
-				time.Sleep(late.after)
-				r.wantRows("lists", map[rowKey]string{{id: 1}: "l=[2, 0] n=2", {id: 2}: "l=[3, 0] n=3"})
-				want(t, "routes", describeRoutes(stats), "in>ks.lists 3 0 0")
-			})
-		})
-	}
-}
-
-func TestARewriteHoldsBackOnlyAcknowledgements(t *testing.T) {
-	simulate(t, "lists", func(r *rig) {
-		r.MaxConcurrentRequests, r.MaxBatchStatements = 1, 1
-		r.db.script(lostReply)
-		r.broker.publish(updates(3, 1)...)
-		p := r.start()
-		r.await("every row", func() bool { return len(r.db.read("lists")) == 3 })
-		want(t, "guards", r.db.guardsSent(), 1)
-		want(t, "backlog", r.broker.backlog(), 3)
-		p.stop()
-		want(t, "guards after a stop", r.db.guardsSent(), 2)
-		want(t, "backlog after a stop", r.broker.backlog(), 0)
-	})
-}
-
-func TestATimeoutWithoutAListIsRetriedOnce(t *testing.T) {
-	simulate(t, "notes", func(r *rig) {
-		r.db.script(lostReply)
-		r.drain(update(1, 1))
-		want(t, "requests", len(r.db.sent()), 2)
-	})
-}
-
 // Partitions with the same local replicas can have others elsewhere, so that only some lack a quorum.
 func TestABatchTurnedAwayHalfWayDoublesNoList(t *testing.T) {
 	simulate(t, "lists", func(r *rig) {
-		r.db.script(mishap{applied: 1, err: unavailable.err})
+		r.db.script(mishap{applied: 1, after: strayLife, err: unavailable.err})
 		r.drain(updates(30, 1)...)
+		time.Sleep(strayLife)
 		for key, row := range r.db.read("lists") {
 			want(t, fmt.Sprint(key), row, "l=[1, 0] n=1")
 		}

@@ -33,14 +33,16 @@ func (s *sink) routeOf(topic string, d *destination) *RouteStats {
 	return route
 }
 
-func (s *sink) countAnswer(a *attempt) *RouteStats {
+func (s *sink) countAnswer(a *attempt) {
 	first := a.writes[0]
 	route := s.routeOf(first.entry.record.Topic, first.to)
 	route.LatencyMicros.observe(a.answeredAt.Sub(a.sentAt).Microseconds())
 	if a.err == nil {
+		if !first.written {
+			route.Written.Add(int64(len(a.writes)))
+		}
 		route.BatchRows.observe(int64(len(a.writes)))
 	}
-	return route
 }
 
 // countFailure counts a record against each table that it failed for, and leaves those in its fault.

@@ -82,12 +82,12 @@ func (p plan) String() string {
 	return text.String()
 }
 
-// allowsLateWrites says whether a write can reach Cassandra too late to be mended, which may double a list: long after
-// its retry, or when its sink has died or lost the partition.
-func (p plan) allowsLateWrites() bool {
+// allowsLateWrites says whether a write of one of the sinks can reach Cassandra too late to be mended, which may double
+// a list: long after its retry, or when the sink has died or lost the partition.
+func (p plan) allowsLateWrites(sinks []part) bool {
 	return slices.ContainsFunc(p.steps, func(s step) bool {
-		orphans := s.fault.strandsWrites && slices.Contains(allSinks, s.crash)
-		return s.on == onCassandra && (orphans || s.fault == delay) || s.fault == takeover
+		orphans := s.fault.strandsWrites && slices.Contains(sinks, s.crash)
+		return s.on == onCassandra && (orphans || s.fault == delay) || s.fault == takeover && slices.Contains(sinks, s.on)
 	})
 }
 

@@ -75,7 +75,7 @@ func (l *loop) judge(sum *totals) {
 	l.note("the load stops")
 	want := l.load.finish()
 	sum.runs++
-	if l.plan.allowsLateWrites() {
+	if l.plan.allowsLateWrites(allSinks) {
 		sum.lateRuns++
 	}
 	sum.records += want.records()
@@ -104,11 +104,11 @@ func (l *loop) judge(sum *totals) {
 	})
 	l.stop(source, mirror)
 
-	for _, suffix := range []string{"", "_copy"} {
+	for suffix, writers := range map[string][]part{"": inputSinks, "_copy": allSinks} {
 		wrong, _ := differences(want.journal, l.read("* FROM $ks.journal"+suffix, journalKey), nil)
 		l.report("journal"+suffix, wrong)
 		wrong, doubled := differences(want.rows, l.read("* FROM $ks.rows"+suffix, rowsKey), l.load.shape.Load().dropped)
-		if !l.plan.allowsLateWrites() {
+		if !l.plan.allowsLateWrites(writers) {
 			wrong = append(wrong, doubled...)
 		} else if len(doubled) > 0 {
 			sum.doubledLists += len(doubled)
