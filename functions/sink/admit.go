@@ -14,9 +14,6 @@ const (
 	schemaMaxAge = time.Second
 	// entryOverhead is what a record costs in memory beyond its bytes and its rows.
 	entryOverhead = 640
-	// The storage of at most maxSpares rows is kept for reuse, each no larger than maxSpareRow.
-	maxSpareRow = 2 << 10
-	maxSpares   = 4000
 )
 
 // admit takes the pending records in order, until one has to wait for the database.
@@ -177,22 +174,14 @@ func (s *sink) discardMapped() {
 }
 
 func (s *sink) newWrite(d *destination) *write {
-	var w *write
-	if n := len(s.spare); n > 0 {
-		w, s.spare = s.spare[n-1], s.spare[:n-1]
-	} else {
-		w = new(write)
-	}
+	w := s.spares.take()
 	w.to, w.plan = d, d.plan
 	return w
 }
 
 func (s *sink) recycle(w *write) {
 	s.buffered -= w.size
-	if w.row.Size() <= maxSpareRow && len(s.spare) < maxSpares {
-		*w = write{row: w.row}
-		s.spare = append(s.spare, w)
-	}
+	s.spares.keep(w)
 }
 
 func joinFaults(first, next error) error {

@@ -59,7 +59,7 @@ type sink struct {
 	mapped  []*write    // scratch for one record
 	failed  []failedRow // likewise
 	doomed  []*entry    // scratch for one round
-	spare   []*write
+	spares  spares
 
 	warnedOfEventTime bool
 	unrepeatable      bool // as in a ledger, of any that there has been
@@ -128,6 +128,7 @@ func (s *sink) loop() {
 			s.admit()
 			s.acknowledge(false)
 			s.measure(now)
+			s.spares.trim(now)
 		case <-s.draining.Done():
 			return
 		}
